@@ -1,0 +1,65 @@
+import { fileURLToPath } from "node:url";
+import protobuf from "protobufjs";
+import { bytesOf } from "../../ir/bytes.js";
+import { invalid } from "../../ir/error.js";
+import { keepArraysPacked } from "./packed-fields.js";
+
+const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url));
+
+/** A 64-bit field. It decodes as a Long object and encodes from any of these; `String()` and `Number()` read it. */
+export type Int64 = string | number | { readonly low: number; readonly high: number };
+
+/** A map field. Read it with `Object.entries` and build it with `Object.fromEntries`, which are safe for any key. */
+export type ProtoMap<T> = Readonly<Record<string, T>>;
+
+export interface Codec<T> {
+  encode(message: Partial<T>): Uint8Array;
+  decode(bytes: Uint8Array): T;
+}
+
+export interface Method<Request, Response> {
+  readonly path: string;
+  readonly request: Codec<Request>;
+  readonly response: Codec<Response>;
+}
+
+/**
+ * Messages and methods from files under `protos/`, with the field names that the files use.
+ *
+ * A decoded message reads an absent scalar as its default, an absent list or map as empty, and an absent message,
+ * `optional` field or oneof member as null. Enums are numbers and bytes are views. A field marked `[packed = true]`
+ * holds tensor data and is a PackedArray.
+ */
+export class Schema {
+  readonly #root = new protobuf.Root();
+
+  constructor(...files: string[]) {
+    this.#root.resolvePath = (_from, file) => PROTOS + file;
+    keepArraysPacked(this.#root.loadSync(files, { keepCase: true }));
+  }
+
+  message<T>(fullName: string): Codec<T> {
+    const type = this.#root.lookupType(fullName);
+    return {
+      encode: (message) => type.encode(message).finish(),
+      decode(bytes: Uint8Array): T {
+        try {
+          return type.decode(protobuf.Reader.create(bytesOf(bytes))) as T;
+        } catch (error) {
+          throw invalid(`the message is not a valid ${fullName}: ${(error as Error).message}`);
+        }
+      },
+    };
+  }
+
+  method<Request, Response>(service: string, name: string): Method<Request, Response> {
+    const method = this.#root.lookupService(service).methods[name];
+    if (!method?.resolvedRequestType || !method.resolvedResponseType)
+      throw new Error(`${service} has no method ${name}`);
+    return {
+      path: `/${service}/${name}`,
+      request: this.message(method.resolvedRequestType.fullName.slice(1)),
+      response: this.message(method.resolvedResponseType.fullName.slice(1)),
+    };
+  }
+}

@@ -1,0 +1,56 @@
+import type { InferRequest, InferResponse, ModelRef } from "./call.js";
+import type { ModelInfo } from "./signature.js";
+
+export interface CallContext {
+  /** Aborts, with a FerryError as its reason, when the caller leaves or the deadline passes. */
+  readonly signal: AbortSignal;
+  /** On the clock of `Date.now()`. */
+  readonly deadlineMs?: number;
+  /** HTTP headers or gRPC metadata, with lower-case names: the caller's at a listener, those to send at a client. */
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  /** Adds an HTTP header or gRPC metadata to the reply, where the call came over a wire. */
+  readonly setReplyHeader?: (name: string, value: string) => void;
+}
+
+export interface VersionStatus {
+  readonly version: string;
+  readonly state: "loading" | "available" | "unloading" | "stopped";
+  /** Why it is not available, where that is known. */
+  readonly error?: string;
+}
+
+export interface ModelStatus {
+  /** Never empty. A target without versions reports "1". */
+  readonly versions: readonly VersionStatus[];
+}
+
+/**
+ * Anything that answers calls: an upstream's client, the embedded runtime, or a policy around either.
+ * Implementations are plain objects, so a policy can spread one and replace a method. Methods reject with a FerryError.
+ */
+export interface Backend {
+  infer(request: InferRequest, context: CallContext): Promise<InferResponse>;
+  /** UNKNOWN_MODEL where the protocol has no metadata. */
+  describe(ref: ModelRef, context: CallContext): Promise<ModelInfo>;
+  /** Rejects with NOT_FOUND for a model that the target is known not to have. */
+  status(ref: ModelRef, context: CallContext): Promise<ModelStatus>;
+  /** The model names that can be discovered, which may be none. Rejects when the server cannot be reached. */
+  list(context: CallContext): Promise<readonly string[]>;
+}
+
+/** The parts of a call that only some protocols can carry. */
+export type Feature =
+  "methods" | "versions" | "labels" | "targets" | "graphNames" | "sequences" | "parameters" | "payloads";
+
+/**
+ * The far end of a route. The proxy refuses, by name, any part of a call that is not in `carries`, and turns
+ * other values into tensors unless it has "payloads". It may pass `outputs` on, and filters the reply itself.
+ */
+export interface Endpoint extends Backend {
+  readonly carries: ReadonlySet<Feature>;
+  close(): Promise<void>;
+}
+
+export function isReady(status: ModelStatus): boolean {
+  return status.versions.some(({ state }) => state === "available");
+}

@@ -1,0 +1,63 @@
+import type { Signature } from "./signature.js";
+import type { NamedValue, Parameters } from "./value.js";
+
+export interface ModelRef {
+  readonly model: string;
+  /** Absent means the default. Listeners pass what they get through `pinnedVersion`. */
+  readonly version?: string;
+  readonly label?: string;
+  /** A MindSpore method or a TensorFlow signature name. Absent means the default. */
+  readonly method?: string;
+}
+
+export interface RequestedOutput {
+  readonly name: string;
+  readonly parameters?: Parameters;
+}
+
+/** A call's place in a stateful exchange. Such a call is never repeated or sent elsewhere. */
+export interface Sequence {
+  readonly id: bigint | string;
+  readonly start: boolean;
+  readonly end: boolean;
+}
+
+export interface InferRequest extends ModelRef {
+  readonly inputs: readonly NamedValue[];
+  /** In the order wanted, repeats allowed. Absent or empty means all. */
+  readonly outputs?: readonly RequestedOutput[];
+  /** TensorFlow nodes to run for their effects. */
+  readonly targets?: readonly string[];
+  /** The names are TensorFlow graph names (`x:0`), not signature keys. */
+  readonly graphNames?: boolean;
+  /** Even a lone input travels under its name, in protocols that could leave the name off. */
+  readonly keyed?: boolean;
+  readonly id?: string;
+  readonly sequence?: Sequence;
+  readonly parameters?: Parameters;
+  /** The first axis stacks independent instances, so the call may be cut or padded to fit a batch size. */
+  readonly stacked?: boolean;
+  /** The signature that the names above belong to. Set on the way to a target, never by a listener. */
+  readonly signature?: Signature;
+}
+
+export type ServedBy = "upstream" | "fallback" | "embedded";
+
+export interface InferResponse {
+  readonly outputs: readonly NamedValue[];
+  readonly version?: string;
+  /** Even a lone output travels under its name, in protocols that could leave the name off. */
+  readonly keyed?: boolean;
+  readonly parameters?: Parameters;
+  readonly servedBy?: ServedBy;
+}
+
+/** Clients write "no version" as nothing, an empty string or 0. */
+export function pinnedVersion(version: string | null | undefined): string | undefined {
+  return !version || /^0+$/.test(version) ? undefined : version;
+}
+
+/** For protocols whose versions are int64: any other version is reported as 1. */
+export function numericVersion(version: string | undefined): string {
+  return version !== undefined && /^\d{1,19}$/.test(version) && BigInt(version) < 2n ** 63n ? version : "1";
+}

@@ -1,0 +1,106 @@
+/** The gRPC status codes. A code's position is its number on the wire. */
+export const STATUS_CODES = [
+  "OK",
+  "CANCELLED",
+  "UNKNOWN",
+  "INVALID_ARGUMENT",
+  "DEADLINE_EXCEEDED",
+  "NOT_FOUND",
+  "ALREADY_EXISTS",
+  "PERMISSION_DENIED",
+  "RESOURCE_EXHAUSTED",
+  "FAILED_PRECONDITION",
+  "ABORTED",
+  "OUT_OF_RANGE",
+  "UNIMPLEMENTED",
+  "INTERNAL",
+  "UNAVAILABLE",
+  "DATA_LOSS",
+  "UNAUTHENTICATED",
+] as const;
+
+export type ErrorCode = Exclude<(typeof STATUS_CODES)[number], "OK">;
+
+/** Whose doing an error is. Policies read this, because servers disagree on what their codes mean. */
+export type Fault = "caller" | "upstream" | "sidecar";
+
+export interface ErrorDetails {
+  /** "caller" unless stated. */
+  readonly fault?: Fault;
+  /** Whether the call may have reached the target. False unless stated. */
+  readonly sent?: boolean;
+  /** The message is over a size limit, which HTTP tells apart from overload (413, not 429). */
+  readonly tooLarge?: boolean;
+  /** For the log only; a cause never reaches the caller. */
+  readonly cause?: unknown;
+}
+
+/** The one error class. Its message is fit to show to the caller. */
+export class FerryError extends Error {
+  override readonly name = "FerryError";
+  readonly code: ErrorCode;
+  readonly fault: Fault;
+  readonly sent: boolean;
+  readonly tooLarge: boolean;
+
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    this.code = code;
+    this.fault = details.fault ?? "caller";
+    this.sent = details.sent ?? false;
+    this.tooLarge = details.tooLarge ?? false;
+  }
+}
+
+export function invalid(message: string): FerryError {
+  return new FerryError("INVALID_ARGUMENT", message);
+}
+
+export function unsupported(message: string): FerryError {
+  return new FerryError("UNIMPLEMENTED", message);
+}
+
+export function tooLarge(what: string, limitBytes: number): FerryError {
+  const message = `${what} is over the limit of ${limitBytes} bytes (limits.maxMessageBytes)`;
+  return new FerryError("RESOURCE_EXHAUSTED", message, { tooLarge: true });
+}
+
+/** Anything else that is thrown is a bug here, and its text may hold paths, so the caller gets none of it. */
+export function toFerryError(error: unknown): FerryError {
+  if (error instanceof FerryError) return error;
+  return new FerryError("INTERNAL", "internal error in the sidecar; its log has the cause", {
+    fault: "sidecar",
+    cause: error,
+  });
+}
+
+/** Runs code that reads an upstream's reply. What a decoder would blame on a caller is then the upstream's doing. */
+export function readingReply<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof FerryError) || error.fault !== "caller" || error.sent) throw error;
+    const details = { fault: "upstream", sent: true, tooLarge: error.tooLarge } as const;
+    throw new FerryError(
+      error.tooLarge ? error.code : "INTERNAL",
+      `bad reply from the upstream: ${error.message}`,
+      details,
+    );
+  }
+}
+
+/** A name from outside, made safe and short enough for a message. */
+export function quote(name: string): string {
+  return JSON.stringify(name.length > 200 ? `${name.slice(0, 200)}...` : name);
+}
+
+export function quoteAll(names: Iterable<string>): string {
+  const all = [...names];
+  const shown = all.slice(0, 32).map(quote).join(", ") || "none";
+  return all.length > 32 ? `${shown} and ${all.length - 32} more` : shown;
+}
+
+/** How messages refer to a tensor. */
+export function tensorLabel(name: string): string {
+  return name === "" ? "the tensor" : `tensor ${quote(name)}`;
+}

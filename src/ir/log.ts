@@ -1,0 +1,9 @@
+type Write = (fields: object, message: string) => void;
+
+/** The part of pino that the layers use. Tensor data and secrets never go into it. */
+export interface Log {
+  readonly debug: Write;
+  readonly info: Write;
+  readonly warn: Write;
+  readonly error: Write;
+}

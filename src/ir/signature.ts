@@ -1,0 +1,62 @@
+import type { DType } from "./dtype.js";
+import type { Shape } from "./tensor.js";
+import type { Value } from "./value.js";
+
+/** A size, -1 for any size, or an inclusive range. */
+export type Dim = number | { readonly min: number; readonly max: number };
+
+export interface TensorSpec {
+  readonly name: string;
+  /** The name inside a TensorFlow graph, such as `serving_default_x:0`. */
+  readonly graphName?: string;
+  /** Absent when unknown. */
+  readonly dtype?: DType;
+  /** Absent when even the rank is unknown. */
+  readonly shape?: readonly Dim[];
+  readonly optional?: boolean;
+  /** "tensor" unless stated. */
+  readonly kind?: Exclude<Value["kind"], "untyped">;
+}
+
+export interface Signature {
+  /** An empty list means that this side is unknown. */
+  readonly inputs: readonly TensorSpec[];
+  readonly outputs: readonly TensorSpec[];
+  /** Even a lone value travels under its name, in protocols that could leave the name off. */
+  readonly keyedInputs?: boolean;
+  readonly keyedOutputs?: boolean;
+}
+
+/** The key of the signature that a call without a method or signature name gets. */
+export const DEFAULT_SIGNATURE = "";
+
+export interface ModelInfo {
+  /** By method or signature name. Empty when the model is unknown to its metadata. */
+  readonly signatures: ReadonlyMap<string, Signature>;
+  /** The version described, and all that are served, where the target tells. */
+  readonly version?: string;
+  readonly versions?: readonly string[];
+  readonly platform?: string;
+}
+
+export const UNKNOWN_MODEL: ModelInfo = { signatures: new Map() };
+
+/** A model that has one signature and no names for it. Metadata that lists no tensors is no signature. */
+export function soleSignature(signature: Signature): ModelInfo["signatures"] {
+  return new Map(
+    signature.inputs.length + signature.outputs.length === 0 ? [] : [[DEFAULT_SIGNATURE, signature]],
+  );
+}
+
+/** The signature that a call with this method meets. A model with one signature has it under any name. */
+export function selectSignature({ signatures }: ModelInfo, method?: string): Signature | undefined {
+  return (
+    signatures.get(method ?? DEFAULT_SIGNATURE) ??
+    (signatures.size === 1 ? signatures.values().next().value : undefined)
+  );
+}
+
+/** A shape as wire metadata has it, where a range is -1. */
+export function wireShape(dims: readonly Dim[]): Shape {
+  return dims.map((dim) => (typeof dim === "number" ? dim : -1));
+}

@@ -1,0 +1,66 @@
+import type { CastMode } from "./cast.js";
+import type { DType } from "./dtype.js";
+import type { Tensor } from "./tensor.js";
+
+/** Nested JSON lists, which have no dtype until a signature gives them one. Routing turns them into a tensor. */
+export interface UntypedValue {
+  readonly kind: "untyped";
+  read(name: string, dtype: DType, mode: CastMode): Tensor;
+  /** The caller's protocol drops an input that the signature does not list, instead of refusing it. */
+  readonly ignorable?: boolean;
+}
+
+export interface TextValue {
+  readonly kind: "text";
+  readonly text: string;
+}
+
+export interface JsonValue {
+  readonly kind: "json";
+  /** The document as UTF-8 text, so that integers stay exact. */
+  readonly data: Uint8Array;
+}
+
+export interface FileValue {
+  readonly kind: "file";
+  readonly data: Uint8Array;
+  readonly mediaType?: string;
+}
+
+export interface Column {
+  readonly name: string;
+  readonly values: Tensor;
+}
+
+/** Rank-1 columns of equal length. */
+export interface TableValue {
+  readonly kind: "table";
+  readonly columns: readonly Column[];
+}
+
+/** Serialized `tensorflow.Example` messages, and one more whose features they all share. */
+export interface ExamplesValue {
+  readonly kind: "examples";
+  readonly examples: readonly Uint8Array[];
+  readonly context?: Uint8Array;
+}
+
+/** Bytes whose meaning only the two ends know. */
+export interface OpaqueValue {
+  readonly kind: "opaque";
+  readonly data: Uint8Array;
+}
+
+export type Value =
+  Tensor | UntypedValue | TextValue | JsonValue | FileValue | TableValue | ExamplesValue | OpaqueValue;
+
+/** Integers are bigints and other numbers are doubles, so that the two stay apart. */
+export type Parameter = boolean | bigint | number | string;
+export type Parameters = ReadonlyMap<string, Parameter>;
+
+export interface NamedValue<V extends Value = Value> {
+  /** Empty where the protocol sends a lone value without a name. */
+  readonly name: string;
+  readonly value: V;
+  readonly parameters?: Parameters;
+}

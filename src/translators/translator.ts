@@ -1,0 +1,39 @@
+import type { z } from "zod";
+import type { Backend, Endpoint } from "../ir/backend.js";
+import type { Limits } from "../ir/limits.js";
+import type { Store } from "../ir/store.js";
+import type { Address } from "../transport/address.js";
+import type { GrpcRoute } from "../transport/grpc-routes.js";
+import type { HttpApi } from "../transport/http-api.js";
+
+/** What a listener serves. */
+export interface Services {
+  readonly backend: Backend;
+  readonly store: Store;
+  readonly limits: Limits;
+  /** Whether every route can serve. */
+  isReady(): Promise<boolean>;
+}
+
+/** One kind of upstream URL. */
+export interface UpstreamScheme {
+  /** The keys that only this scheme has. Each is also a query parameter, so it must accept its value as text. */
+  readonly settings: z.ZodRawShape;
+  /** `settings` has passed the schemas above. Nothing is sent until the first call. */
+  connect(address: Address, settings: Readonly<Record<string, unknown>>, limits: Limits): Endpoint;
+}
+
+export interface Translator {
+  grpc?(services: Services): readonly GrpcRoute[];
+  http?(services: Services): HttpApi;
+  /** By cleartext scheme, such as `kserve+grpc`. A final `s` turns on TLS. */
+  readonly upstreams: Readonly<Record<string, UpstreamScheme>>;
+}
+
+/** Gives `connect` its settings typed. */
+export function upstreamScheme<Shape extends z.ZodRawShape>(
+  settings: Shape,
+  connect: (address: Address, settings: z.output<z.ZodObject<Shape>>, limits: Limits) => Endpoint,
+): UpstreamScheme {
+  return { settings, connect: connect as UpstreamScheme["connect"] };
+}

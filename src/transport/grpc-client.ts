@@ -1,0 +1,220 @@
+import { once } from "node:events";
+import type { Writable } from "node:stream";
+import * as grpc from "@grpc/grpc-js";
+import type { CallContext } from "../ir/backend.js";
+import { bytesOf } from "../ir/bytes.js";
+import { type ErrorCode, FerryError, readingReply, STATUS_CODES } from "../ir/error.js";
+import type { Limits } from "../ir/limits.js";
+import type { Address } from "./address.js";
+import type { GrpcMethod } from "./grpc-method.js";
+import { upstreamError } from "./upstream-error.js";
+
+type Messages<T> = AsyncIterable<Partial<T>> | Iterable<Partial<T>>;
+type Respond = (error: grpc.ServiceError | null, reply?: Buffer) => void;
+
+const asBytes = (bytes: Buffer): Buffer => bytes;
+
+/** One channel to one upstream. Every method rejects with a FerryError that says whose fault it is. */
+export class GrpcClient {
+  readonly #client: grpc.Client;
+
+  constructor(address: Address, limits: Limits) {
+    const credentials = address.tls ? grpc.credentials.createSsl() : grpc.credentials.createInsecure();
+    this.#client = new grpc.Client(address.authority, credentials, {
+      "grpc.max_receive_message_length": limits.maxMessageBytes,
+      "grpc.enable_channelz": 0,
+      "grpc.enable_retries": 0,
+      "grpc.enable_http_proxy": 0,
+      "grpc.use_local_subchannel_pool": 1,
+      // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
+      "grpc.initial_reconnect_backoff_ms": 100,
+      "grpc.max_reconnect_backoff_ms": 1000,
+      // Larger windows can deadlock two Node peers.
+      "grpc-node.flow_control_window": 2 ** 20,
+    });
+  }
+
+  async unary<Req, Res>(
+    method: GrpcMethod<Req, Res>,
+    request: Partial<Req>,
+    context: CallContext,
+  ): Promise<Res> {
+    const bytes = method.request.encode(request);
+    return oneReply(method, context, (respond) =>
+      this.#client.makeUnaryRequest(
+        method.path,
+        bytesOf,
+        asBytes,
+        bytes,
+        metadataOf(context),
+        optionsOf(context),
+        respond,
+      ),
+    );
+  }
+
+  async clientStream<Req, Res>(
+    method: GrpcMethod<Req, Res>,
+    requests: Messages<Req>,
+    context: CallContext,
+  ): Promise<Res> {
+    const failed = new AbortController();
+    return oneReply(
+      method,
+      { ...context, signal: AbortSignal.any([context.signal, failed.signal]) },
+      (respond) => {
+        const call = this.#client.makeClientStreamRequest(
+          method.path,
+          bytesOf,
+          asBytes,
+          metadataOf(context),
+          optionsOf(context),
+          respond,
+        );
+        send(call, method, requests).catch((error: unknown) => failed.abort(error));
+        return call;
+      },
+    );
+  }
+
+  async *serverStream<Req, Res>(
+    method: GrpcMethod<Req, Res>,
+    request: Partial<Req>,
+    context: CallContext,
+  ): AsyncIterable<Res> {
+    const bytes = method.request.encode(request);
+    yield* manyReplies(method, context, () =>
+      this.#client.makeServerStreamRequest(
+        method.path,
+        bytesOf,
+        asBytes,
+        bytes,
+        metadataOf(context),
+        optionsOf(context),
+      ),
+    );
+  }
+
+  async *bidiStream<Req, Res>(
+    method: GrpcMethod<Req, Res>,
+    requests: Messages<Req>,
+    context: CallContext,
+  ): AsyncIterable<Res> {
+    const failed = new AbortController();
+    yield* manyReplies(
+      method,
+      { ...context, signal: AbortSignal.any([context.signal, failed.signal]) },
+      () => {
+        const call = this.#client.makeBidiStreamRequest(
+          method.path,
+          bytesOf,
+          asBytes,
+          metadataOf(context),
+          optionsOf(context),
+        );
+        send(call, method, requests).catch((error: unknown) => failed.abort(error));
+        return call;
+      },
+    );
+  }
+
+  /** Resolves once there is a connection: all that can be learned from a server with no status call. */
+  async reach(context: CallContext): Promise<void> {
+    const channel = this.#client.getChannel();
+    for (;;) {
+      context.signal.throwIfAborted();
+      const state = channel.getConnectivityState(true);
+      if (state === grpc.connectivityState.READY) return;
+      if (state === grpc.connectivityState.TRANSIENT_FAILURE || state === grpc.connectivityState.SHUTDOWN)
+        throw unreachable();
+      await new Promise((resolve) => channel.watchConnectivityState(state, Date.now() + 100, resolve));
+    }
+  }
+
+  close(): void {
+    this.#client.close();
+  }
+}
+
+function oneReply<Res>(
+  method: Pick<GrpcMethod<unknown, Res>, "response">,
+  { signal }: CallContext,
+  start: (respond: Respond) => { cancel(): void },
+): Promise<Res> {
+  signal.throwIfAborted();
+  return new Promise<Buffer>((resolve, reject) => {
+    const cancel = (): void => call.cancel();
+    const call = start((error, reply) => {
+      signal.removeEventListener("abort", cancel);
+      if (error) reject(signal.aborted ? signal.reason : failure(error));
+      else resolve(reply as Buffer);
+    });
+    signal.addEventListener("abort", cancel);
+  }).then((reply) => readingReply(() => method.response.decode(reply)));
+}
+
+async function* manyReplies<Res>(
+  method: Pick<GrpcMethod<unknown, Res>, "response">,
+  { signal }: CallContext,
+  start: () => grpc.ClientReadableStream<Buffer>,
+): AsyncIterable<Res> {
+  signal.throwIfAborted();
+  const call = start();
+  const cancel = (): void => call.cancel();
+  signal.addEventListener("abort", cancel);
+  // Cancelling a call that nobody reads any more still emits an error.
+  call.on("error", () => {});
+  try {
+    for await (const reply of call) yield readingReply(() => method.response.decode(reply));
+  } catch (error) {
+    if (signal.aborted) throw signal.reason;
+    throw error instanceof FerryError ? error : failure(error as grpc.ServiceError);
+  } finally {
+    signal.removeEventListener("abort", cancel);
+    cancel();
+  }
+}
+
+/** Writes with back-pressure, and stops early when the server has already answered. */
+async function send<Req>(
+  call: Writable,
+  method: Pick<GrpcMethod<Req, unknown>, "request">,
+  requests: Messages<Req>,
+): Promise<void> {
+  const ended = new AbortController();
+  call.once("status", () => ended.abort());
+  for await (const request of requests) {
+    if (ended.signal.aborted) return;
+    if (!call.write(method.request.encode(request)))
+      await once(call, "drain", { signal: ended.signal }).catch(() => {});
+  }
+  call.end();
+}
+
+function metadataOf({ headers }: CallContext): grpc.Metadata {
+  const metadata = new grpc.Metadata();
+  for (const [name, values] of Object.entries(headers))
+    for (const value of [values ?? []].flat()) metadata.add(name, value);
+  return metadata;
+}
+
+function optionsOf({ deadlineMs }: CallContext): grpc.CallOptions {
+  return { deadline: deadlineMs };
+}
+
+function unreachable(cause?: unknown): FerryError {
+  return new FerryError("UNAVAILABLE", "the upstream cannot be reached", { fault: "upstream", cause });
+}
+
+function failure(error: grpc.ServiceError): FerryError {
+  const code = (STATUS_CODES[error.code] ?? "UNKNOWN") as ErrorCode;
+  const text = error.details ?? "";
+  if (code === "UNAVAILABLE" && /^(No connection established|Name resolution failed)/.test(text))
+    return unreachable(error);
+  // Nobody here cancelled, so the server dropped the call, as one does when it is stopped.
+  if (code === "CANCELLED" || /^Received RST_STREAM/.test(text))
+    return upstreamError("UNAVAILABLE", `the upstream dropped the call: ${text}`);
+  if (code === "DEADLINE_EXCEEDED" && /^Deadline exceeded after/.test(text))
+    return upstreamError(code, "the upstream did not answer in time");
+  return upstreamError(code, text);
+}

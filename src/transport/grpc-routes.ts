@@ -1,0 +1,65 @@
+import type { CallContext } from "../ir/backend.js";
+import type { GrpcMethod } from "./grpc-method.js";
+
+type Handler<In, Out> = (input: In, context: CallContext) => Out;
+
+/** A served RPC, over bytes. Decoding happens in here, because grpc-js hides the message of a decoder's error. */
+export type GrpcRoute = { readonly path: string } & (
+  | { readonly type: "unary"; readonly handle: Handler<Uint8Array, Promise<Uint8Array>> }
+  | {
+      readonly type: "clientStream";
+      readonly handle: Handler<AsyncIterable<Uint8Array>, Promise<Uint8Array>>;
+    }
+  | { readonly type: "serverStream"; readonly handle: Handler<Uint8Array, AsyncIterable<Uint8Array>> }
+  | { readonly type: "bidi"; readonly handle: Handler<AsyncIterable<Uint8Array>, AsyncIterable<Uint8Array>> }
+);
+
+export function unary<Req, Res>(
+  { path, request, response }: GrpcMethod<Req, Res>,
+  handler: Handler<Req, Promise<Partial<Res>>>,
+): GrpcRoute {
+  return {
+    path,
+    type: "unary",
+    handle: async (bytes, context) => response.encode(await handler(request.decode(bytes), context)),
+  };
+}
+
+export function clientStream<Req, Res>(
+  { path, request, response }: GrpcMethod<Req, Res>,
+  handler: Handler<AsyncIterable<Req>, Promise<Partial<Res>>>,
+): GrpcRoute {
+  return {
+    path,
+    type: "clientStream",
+    handle: async (messages, context) =>
+      response.encode(await handler(mapped(messages, request.decode), context)),
+  };
+}
+
+export function serverStream<Req, Res>(
+  { path, request, response }: GrpcMethod<Req, Res>,
+  handler: Handler<Req, AsyncIterable<Partial<Res>>>,
+): GrpcRoute {
+  return {
+    path,
+    type: "serverStream",
+    handle: (bytes, context) => mapped(handler(request.decode(bytes), context), response.encode),
+  };
+}
+
+export function bidiStream<Req, Res>(
+  { path, request, response }: GrpcMethod<Req, Res>,
+  handler: Handler<AsyncIterable<Req>, AsyncIterable<Partial<Res>>>,
+): GrpcRoute {
+  return {
+    path,
+    type: "bidi",
+    handle: (messages, context) =>
+      mapped(handler(mapped(messages, request.decode), context), response.encode),
+  };
+}
+
+async function* mapped<From, To>(items: AsyncIterable<From>, convert: (item: From) => To): AsyncIterable<To> {
+  for await (const item of items) yield convert(item);
+}

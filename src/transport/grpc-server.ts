@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import * as grpc from "@grpc/grpc-js";
+import type { CallContext } from "../ir/backend.js";
+import { bytesOf } from "../ir/bytes.js";
+import { FerryError, STATUS_CODES } from "../ir/error.js";
+import type { Log } from "../ir/log.js";
+import type { GrpcRoute } from "./grpc-routes.js";
+import { joinHostPort, type Listener, type ListenOptions, listenFailure, reportedError } from "./listener.js";
+
+/** grpc-js picks the real class by the route's type; each has the members that its type needs. */
+type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };
+
+export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOptions): Promise<Listener> {
+  const server = new grpc.Server({
+    "grpc.max_receive_message_length": options.limits.maxMessageBytes,
+    "grpc.enable_channelz": 0,
+  });
+  for (const route of routes) {
+    const handler = (call: Call, respond: grpc.sendUnaryData<Uint8Array>): void =>
+      void serve(route, call, respond, options.log);
+    server.register(
+      route.path,
+      handler as grpc.UntypedHandleCall,
+      bytesOf,
+      (bytes: Buffer) => bytes,
+      route.type,
+    );
+  }
+  const port = await new Promise<number>((resolve, reject) => {
+    server.bindAsync(
+      joinHostPort(options.host, options.port),
+      grpc.ServerCredentials.createInsecure(),
+      (error, bound) => (error ? reject(listenFailure(options, error)) : resolve(bound)),
+    );
+  });
+  return {
+    address: joinHostPort(options.host, port),
+    close: (graceMs) =>
+      new Promise((resolve) => {
+        const timer = setTimeout(() => server.forceShutdown(), graceMs);
+        server.tryShutdown(() => resolve(clearTimeout(timer)));
+      }),
+  };
+}
+
+async function serve(
+  route: GrpcRoute,
+  call: Call,
+  respond: grpc.sendUnaryData<Uint8Array>,
+  log: Log,
+): Promise<void> {
+  const controller = new AbortController();
+  const deadlineMs = Number(call.getDeadline());
+  const onCancel = (): void =>
+    controller.abort(
+      Date.now() >= deadlineMs
+        ? new FerryError("DEADLINE_EXCEEDED", "the caller's deadline passed")
+        : new FerryError("CANCELLED", "the caller cancelled the call"),
+    );
+  call.once("cancelled", onCancel);
+  // Sent as both headers and trailers, since client libraries differ in which of them they show.
+  const metadata = new grpc.Metadata();
+  const context: CallContext = {
+    signal: controller.signal,
+    deadlineMs: Number.isFinite(deadlineMs) ? deadlineMs : undefined,
+    headers: textHeaders(call.metadata),
+    setReplyHeader: (name, value) => metadata.set(name, value),
+  };
+  const streamsReplies = route.type === "serverStream" || route.type === "bidi";
+  try {
+    const reply =
+      route.type === "unary" || route.type === "serverStream"
+        ? route.handle(call.request, context)
+        : route.handle(incoming(call, context.signal), context);
+    if (reply instanceof Promise) {
+      const message = await reply;
+      call.sendMetadata(metadata);
+      respond(null, message, metadata);
+    } else {
+      for await (const message of reply) {
+        context.signal.throwIfAborted();
+        call.sendMetadata(metadata);
+        if (!call.write(message)) await once(call, "drain", { signal: context.signal });
+      }
+      call.end(metadata);
+    }
+  } catch (thrown) {
+    if (context.signal.aborted) return;
+    const error = reportedError(thrown, log);
+    const status = { code: STATUS_CODES.indexOf(error.code), details: error.message.toWellFormed() };
+    if (streamsReplies) call.emit("error", status);
+    else respond(status);
+  } finally {
+    // grpc-js also emits this event when a call ends well.
+    call.off("cancelled", onCancel);
+  }
+}
+
+/** The caller's messages. A stream that was cut short throws, so that half an upload never looks whole. */
+async function* incoming(call: Readable, signal: AbortSignal): AsyncIterable<Uint8Array> {
+  yield* call.iterator({ destroyOnReturn: false });
+  signal.throwIfAborted();
+}
+
+function textHeaders(metadata: grpc.Metadata): CallContext["headers"] {
+  return Object.fromEntries(
+    Object.entries(metadata.getMap()).filter(
+      (entry): entry is [string, string] => typeof entry[1] === "string",
+    ),
+  );
+}

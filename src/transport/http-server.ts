@@ -1,0 +1,121 @@
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { CallContext } from "../ir/backend.js";
+import { FerryError, invalid, quote } from "../ir/error.js";
+import {
+  type HttpApi,
+  type HttpReply,
+  type HttpRequest,
+  type HttpRoute,
+  jsonErrorReply,
+} from "./http-api.js";
+import { checkDeclaredLength, readBody } from "./http-body.js";
+import { joinHostPort, type Listener, type ListenOptions, listenFailure, reportedError } from "./listener.js";
+
+interface Match {
+  readonly api: HttpApi;
+  readonly route: HttpRoute;
+  readonly groups: HttpRequest["params"];
+}
+
+/** The first route that matches, in the order given, serves a request. */
+export async function listenHttp(apis: readonly HttpApi[], options: ListenOptions): Promise<Listener> {
+  const server = createServer(
+    { keepAliveTimeout: 75_000 },
+    (request, response) => void serve(apis, request, response, options, false),
+  );
+  server.on("checkContinue", (request, response) => void serve(apis, request, response, options, true));
+  await new Promise<void>((resolve, reject) => {
+    server.once("error", (error) => reject(listenFailure(options, error)));
+    server.listen(options.port, options.host, resolve);
+  });
+  return {
+    address: joinHostPort(options.host, (server.address() as AddressInfo).port),
+    close: (graceMs) =>
+      new Promise((resolve) => {
+        const timer = setTimeout(() => server.closeAllConnections(), graceMs);
+        // A connection that is busy now stays open once its reply is sent.
+        const sweep = setInterval(() => server.closeIdleConnections(), 50);
+        server.close(() => {
+          clearInterval(sweep);
+          resolve(clearTimeout(timer));
+        });
+      }),
+  };
+}
+
+async function serve(
+  apis: readonly HttpApi[],
+  request: IncomingMessage,
+  response: ServerResponse,
+  { limits, log }: ListenOptions,
+  awaitsContinue: boolean,
+): Promise<void> {
+  const method = request.method === "HEAD" ? "GET" : (request.method as string);
+  const path = pathOf(request.url as string);
+  const match = findRoute(apis, method, path);
+  const context = contextOf(request, response);
+  try {
+    if (!match) throw new FerryError("NOT_FOUND", `no such route: ${method} ${quote(path)}`);
+    checkDeclaredLength(request.headers, limits);
+    if (awaitsContinue) response.writeContinue();
+    const body = await readBody(request, request.headers, limits);
+    send(
+      response,
+      await match.route.handle({ method, path, params: decodeParams(match.groups), body }, context),
+    );
+  } catch (thrown) {
+    if (request.socket.destroyed) return;
+    // Discarding the rest of the body lets a client that writes before it reads see the refusal.
+    request.resume();
+    send(response, (match?.api.errorReply ?? jsonErrorReply)(reportedError(thrown, log)));
+  }
+}
+
+function pathOf(url: string): string {
+  const [path = ""] = url.split("?", 1);
+  return path.length > 1 && path.endsWith("/") ? path.slice(0, -1) : path;
+}
+
+function findRoute(apis: readonly HttpApi[], method: string, path: string): Match | undefined {
+  for (const api of apis) {
+    for (const route of api.routes) {
+      const found = route.method === method ? route.pattern.exec(path) : null;
+      if (found) return { api, route, groups: found.groups ?? {} };
+    }
+  }
+  return undefined;
+}
+
+function decodeParams(groups: HttpRequest["params"]): HttpRequest["params"] {
+  try {
+    return Object.fromEntries(
+      Object.entries(groups).map(([key, text]) => [key, text && decodeURIComponent(text)]),
+    );
+  } catch {
+    throw invalid("the path is not valid percent-encoded UTF-8");
+  }
+}
+
+function contextOf(request: IncomingMessage, response: ServerResponse): CallContext {
+  const controller = new AbortController();
+  response.once("close", () => {
+    if (!response.writableEnded)
+      controller.abort(new FerryError("CANCELLED", "the caller closed the connection"));
+  });
+  return {
+    signal: controller.signal,
+    headers: request.headers,
+    setReplyHeader: (name, value) => void response.setHeader(name, value),
+  };
+}
+
+function send(response: ServerResponse, { status = 200, headers, body }: HttpReply): void {
+  response.writeHead(status, {
+    ...headers,
+    "content-length": body.reduce((length, chunk) => length + chunk.length, 0),
+  });
+  response.cork();
+  for (const chunk of body) response.write(chunk);
+  response.end();
+}

@@ -1,0 +1,10 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    // Generous, because a timeout here only ends a hang: no test asserts a time.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
