@@ -1,0 +1,114 @@
+// Writes small ONNX files. The names and numbers are those of onnx.proto.
+import { writeFileSync } from "node:fs";
+import protobuf from "protobufjs";
+import type { DType } from "../../src/ir/dtype.js";
+
+const ModelProto = protobuf
+  .parse(`syntax = "proto2";
+    message ModelProto { optional int64 ir_version = 1; optional Graph graph = 7; repeated Opset opset_import = 8; }
+    message Opset { optional string domain = 1; optional int64 version = 2; }
+    message Graph { repeated Node node = 1; optional string name = 2; repeated Tensor initializer = 5;
+      repeated ValueInfo input = 11; repeated ValueInfo output = 12; }
+    message Node { repeated string input = 1; repeated string output = 2; optional string op_type = 4;
+      repeated Attribute attribute = 5; }
+    message Attribute { optional string name = 1; optional int64 i = 3; optional Graph g = 6; optional int32 type = 20; }
+    message Tensor { repeated int64 dims = 1; optional int32 data_type = 2; optional string name = 8;
+      optional bytes raw_data = 9; }
+    message ValueInfo { optional string name = 1; optional Type type = 2; }
+    message Type { optional TensorType tensor_type = 1; optional SequenceType sequence_type = 4; }
+    message SequenceType { optional Type elem_type = 1; }
+    message TensorType { optional int32 elem_type = 1; optional Shape shape = 2; }
+    message Shape { repeated Dimension dim = 1; }
+    message Dimension { optional int64 dim_value = 1; optional string dim_param = 2; }`)
+  .root.lookupType("ModelProto");
+
+/** `TensorProto.DataType`, which is also what Cast's `to` takes. */
+export const ONNX_TYPE = {
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  uint16: 4,
+  int16: 5,
+  int32: 6,
+  int64: 7,
+  string: 8,
+  bool: 9,
+  float16: 10,
+  float64: 11,
+  uint32: 12,
+  uint64: 13,
+  bfloat16: 16,
+  int4: 22,
+} as const satisfies Record<DType | "int4", number>;
+
+const ATTRIBUTE_TYPE = { int: 2, graph: 5 };
+
+export interface OnnxValue {
+  name: string;
+  dtype: keyof typeof ONNX_TYPE;
+  /** -1 or a name is any size. Absent is any rank. */
+  shape?: readonly (number | string)[];
+  /** A sequence of such tensors. */
+  sequence?: boolean;
+}
+
+export interface OnnxGraph {
+  inputs: readonly OnnxValue[];
+  outputs: readonly OnnxValue[];
+  nodes: readonly {
+    op: string;
+    inputs: string[];
+    outputs: string[];
+    attributes?: Record<string, number | OnnxGraph>;
+  }[];
+  initializers?: readonly { name: string; dtype: DType; shape: number[]; data: ArrayBufferView }[];
+}
+
+function valueInfo({ name, dtype, shape, sequence }: OnnxValue) {
+  const dim = shape?.map((size) =>
+    typeof size === "string" ? { dimParam: size } : size < 0 ? {} : { dimValue: size },
+  );
+  const type = { tensorType: { elemType: ONNX_TYPE[dtype], shape: dim && { dim } } };
+  return { name, type: sequence ? { sequenceType: { elemType: type } } : type };
+}
+
+function graphProto({ inputs, outputs, nodes, initializers = [] }: OnnxGraph): object {
+  return {
+    name: "graph",
+    input: inputs.map(valueInfo),
+    output: outputs.map(valueInfo),
+    node: nodes.map(({ op, inputs, outputs, attributes = {} }) => ({
+      opType: op,
+      input: inputs,
+      output: outputs,
+      attribute: Object.entries(attributes).map(([name, value]) =>
+        typeof value === "number"
+          ? { name, type: ATTRIBUTE_TYPE.int, i: value }
+          : { name, type: ATTRIBUTE_TYPE.graph, g: graphProto(value) },
+      ),
+    })),
+    initializer: initializers.map(({ name, dtype, shape, data }) => ({
+      name,
+      dataType: ONNX_TYPE[dtype],
+      dims: shape,
+      rawData: new Uint8Array(data.buffer, data.byteOffset, data.byteLength),
+    })),
+  };
+}
+
+/** Returns `path`. */
+export function writeModel(path: string, graph: OnnxGraph): string {
+  const model = { irVersion: 10, opsetImport: [{ domain: "", version: 21 }], graph: graphProto(graph) };
+  writeFileSync(path, ModelProto.encode(model).finish());
+  return path;
+}
+
+/** A graph that returns each input as the output named by `output`, or else `<name>_out`. */
+export function identityModel(...values: (OnnxValue & { output?: string })[]): OnnxGraph {
+  const pairs = values.map((value) => ({ output: `${value.name}_out`, ...value }));
+  return {
+    inputs: values,
+    outputs: pairs.map((value) => ({ ...value, name: value.output })),
+    nodes: pairs.map(({ name, output }) => ({ op: "Identity", inputs: [name], outputs: [output] })),
+  };
+}
