@@ -1,0 +1,165 @@
+import { viewAs } from "../../ir/bytes.js";
+import type { CastMode } from "../../ir/cast.js";
+import {
+  type FloatDType,
+  INTEGER_RANGE,
+  type IntegerDType,
+  isFloat,
+  type NumericDType,
+  WIDTH,
+} from "../../ir/dtype.js";
+import { ARRAY_CLASS, type NumberArray } from "../../ir/elements.js";
+import { HALF_FORMATS, type HalfFormat } from "../../ir/half.js";
+import type { Limits } from "../../ir/limits.js";
+import { spells, wholeSize } from "./decimal.js";
+import { NumberToken } from "./number-token.js";
+import { MAX_EXACT_POWER, powerOfTen } from "./powers-of-ten.js";
+import { decodeBase64, readBase64Object, readString } from "./read-string.js";
+import { type JsonKind, KIND_PHRASE, type Scanner } from "./scanner.js";
+
+export interface ReadOptions {
+  readonly limits: Limits;
+  readonly cast?: CastMode;
+  /** `{"b64": ...}` is a string element. */
+  readonly base64?: boolean;
+  /** Some servers write every float that is not finite as null. */
+  readonly nullIsNaN?: boolean;
+}
+
+export interface ElementReader {
+  /** Takes the value at the cursor and stores it, or says what is wrong with it. */
+  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined;
+}
+
+/** Elements past the end of `data` are checked and dropped, as a typed array drops them. */
+export function numericReader(dtype: NumericDType, data: Uint8Array, options: ReadOptions): ElementReader {
+  if (dtype === "bool") return new BoolReader(data);
+  return isFloat(dtype) ? new FloatReader(dtype, data, options) : new IntegerReader(dtype, data);
+}
+
+class BoolReader implements ElementReader {
+  constructor(private readonly data: Uint8Array) {}
+
+  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
+    if (kind !== "boolean") return `is ${KIND_PHRASE[kind]}, not true or false`;
+    this.data[index] = scanner.boolean() ? 1 : 0;
+    return undefined;
+  }
+}
+
+class FloatReader implements ElementReader {
+  private readonly token = new NumberToken();
+  private readonly values: NumberArray;
+  private readonly half: HalfFormat | undefined;
+  private readonly single: boolean;
+  private readonly exact: boolean;
+
+  constructor(
+    dtype: FloatDType,
+    data: Uint8Array,
+    private readonly options: ReadOptions,
+  ) {
+    this.values = viewAs(ARRAY_CLASS[dtype], data) as NumberArray;
+    this.half = dtype === "float16" || dtype === "bfloat16" ? HALF_FORMATS[dtype] : undefined;
+    this.single = dtype === "float32";
+    this.exact = options.cast === "exact";
+  }
+
+  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
+    const { token, half } = this;
+    if (kind !== "number") {
+      if (kind !== "null" || !this.options.nullIsNaN) return `is ${KIND_PHRASE[kind]}`;
+      scanner.word("null");
+      this.values[index] = half ? half.encode(Number.NaN) : Number.NaN;
+      return undefined;
+    }
+    token.scan(scanner);
+    let value = this.single ? token.toFloat32() : token.toFloat64();
+    if (half) {
+      const bits = half.encode(value);
+      this.values[index] = bits;
+      value = half.decode(bits);
+    } else this.values[index] = value;
+    if (token.overflows(value)) return `is ${token.shown()}, which would overflow`;
+    return this.exact && !spells(token, value) ? `is ${token.shown()}, which would be rounded` : undefined;
+  }
+}
+
+const WORD = 2 ** 32;
+
+/** Works on a value's size as two 32-bit words, which keeps 64 bits exact without a bigint. */
+export class IntegerReader implements ElementReader {
+  readonly token = new NumberToken();
+  private readonly values: NumberArray;
+  private readonly wide: boolean;
+  private readonly signed: boolean;
+  /** The first size that is too large for a positive value. */
+  private readonly bound: number;
+
+  constructor(
+    private readonly dtype: IntegerDType,
+    data: Uint8Array,
+  ) {
+    this.wide = WIDTH[dtype] === 8;
+    this.signed = dtype.startsWith("int");
+    this.bound = 2 ** (WIDTH[dtype] * 8 - (this.signed ? 1 : 0));
+    this.values = viewAs(ARRAY_CLASS[this.wide ? "uint32" : dtype], data) as NumberArray;
+  }
+
+  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
+    if (kind !== "number") return `is ${KIND_PHRASE[kind]}`;
+    const token = this.token.scan(scanner);
+    const { head, tailDigits, exponent } = token;
+    if (token.integer && tailDigits <= 5) {
+      const scale = powerOfTen(tailDigits);
+      const headHigh = Math.floor(head / WORD);
+      const low = (head - headHigh * WORD) * scale + token.tail;
+      return this.store(index, headHigh * scale + Math.floor(low / WORD), low >>> 0);
+    }
+    if (
+      tailDigits === 0 &&
+      exponent < 0 &&
+      exponent >= -MAX_EXACT_POWER &&
+      head % powerOfTen(-exponent) === 0
+    ) {
+      const size = head / powerOfTen(-exponent);
+      return this.store(index, Math.floor(size / WORD), size >>> 0);
+    }
+    const size = wholeSize(token);
+    if (size === undefined) return `is ${token.shown()}, which is not a whole number`;
+    return this.store(index, Number(size >> 32n), Number(size & 0xffffffffn));
+  }
+
+  private store(index: number, high: number, low: number): string | undefined {
+    const { negative } = this.token;
+    // The subtraction is exact and comes first, so the sum has the right sign even where it is rounded.
+    const excess = high * WORD - (negative && !this.signed ? 0 : this.bound) + low;
+    if (negative ? excess > 0 : excess >= 0)
+      return `is ${this.token.shown()}, which is outside ${INTEGER_RANGE[this.dtype].join(" to ")}`;
+    this.values[this.wide ? 2 * index : index] = negative ? -low : low;
+    if (this.wide) this.values[2 * index + 1] = negative ? -high - (low === 0 ? 0 : 1) : high;
+    return undefined;
+  }
+}
+
+export class StringReader implements ElementReader {
+  readonly data: Uint8Array[] = [];
+  sizeBytes = 0;
+
+  constructor(private readonly options: ReadOptions) {}
+
+  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
+    scanner.checkRoom(index);
+    if (kind === "string") return this.store(readString(scanner));
+    if (kind !== "object" || !this.options.base64) return `is ${KIND_PHRASE[kind]}`;
+    const text = readBase64Object(scanner);
+    if (text === undefined) return 'is an object other than {"b64": "..."}';
+    const bytes = decodeBase64(text);
+    return bytes ? this.store(bytes) : "is not valid base64";
+  }
+
+  private store(bytes: Uint8Array): undefined {
+    this.data.push(bytes);
+    this.sizeBytes += bytes.length;
+  }
+}

@@ -1,0 +1,82 @@
+import type { DType } from "../../ir/dtype.js";
+import { invalid } from "../../ir/error.js";
+import { formatShape } from "../../ir/tensor.js";
+import { CLOSE_LIST } from "./ascii.js";
+import type { ElementReader } from "./element-readers.js";
+import type { Scanner } from "./scanner.js";
+
+/** Walks nested lists, hands each value to a reader, and learns the shape on the way. */
+export class Nesting {
+  readonly shape: number[] = [];
+  count = 0;
+  private rank = -1;
+  private readonly position: number[] = [];
+
+  constructor(
+    private readonly dtype: DType,
+    private readonly reader: ElementReader,
+    private readonly maxRank: number,
+    /** Whether the lists must form a shape, or only hold the values in order. */
+    private readonly regular: boolean,
+  ) {}
+
+  /** Reads a whole span: the tensor, or with `row` that row of its first axis. */
+  walk(scanner: Scanner, row?: number): void {
+    const { position, reader } = this;
+    const base = row === undefined ? 0 : 1;
+    position[0] = row ?? 0;
+    let depth = base;
+    do {
+      const kind = scanner.kind();
+      if (kind === "array") {
+        this.enter(scanner, depth);
+        position[depth++] = 0;
+        if (!scanner.take(CLOSE_LIST)) continue;
+        if (this.rank < 0) this.rank = depth;
+        this.leave(scanner, --depth, 0);
+      } else {
+        if (this.rank < 0) this.rank = depth;
+        if (depth !== this.rank && this.regular)
+          throw this.ragged(scanner, depth, "is a single value, where others are lists");
+        const problem = reader.read(scanner, kind, this.count++);
+        if (problem !== undefined)
+          throw invalid(
+            `${scanner.what} must be ${this.dtype}, but ${this.describe("the value", depth)} ${problem}`,
+          );
+      }
+      while (depth > base) {
+        const length = (position[depth - 1] as number) + 1;
+        position[depth - 1] = length;
+        if (scanner.more(CLOSE_LIST)) break;
+        this.leave(scanner, --depth, length);
+      }
+    } while (depth > base);
+    scanner.expectEnd();
+  }
+
+  private enter(scanner: Scanner, depth: number): void {
+    if (depth >= this.maxRank)
+      throw invalid(
+        `${scanner.what} has more than ${this.maxRank} dimensions, which is the limit (limits.maxRank)`,
+      );
+    if (depth === this.rank && this.regular)
+      throw this.ragged(scanner, depth, "is a list, where others are single values");
+    scanner.at++;
+  }
+
+  private leave(scanner: Scanner, axis: number, length: number): void {
+    this.shape[axis] ??= length;
+    if (this.shape[axis] !== length && this.regular)
+      throw this.ragged(scanner, axis, `has length ${length}, where others have length ${this.shape[axis]}`);
+  }
+
+  private ragged(scanner: Scanner, depth: number, why: string): Error {
+    return invalid(
+      `${scanner.what} is ragged, so it has no shape: ${this.describe("the item", depth)} ${why}`,
+    );
+  }
+
+  private describe(noun: string, depth: number): string {
+    return depth === 0 ? noun : `${noun} at ${formatShape(this.position.slice(0, depth))}`;
+  }
+}

@@ -1,0 +1,116 @@
+import { bytesOf } from "../../ir/bytes.js";
+import { invalid, quote } from "../../ir/error.js";
+import type { Parameter } from "../../ir/value.js";
+import { CLOSE_LIST, CLOSE_OBJECT, COLON } from "./ascii.js";
+import { NumberToken } from "./number-token.js";
+import { readString } from "./read-string.js";
+import { type JsonKind, KIND_PHRASE, Scanner } from "./scanner.js";
+import { skipValue } from "./skip-value.js";
+
+/**
+ * Finds the document's one value. The insides of strings, and of members that are lists without strings or
+ * objects, are checked only when they are read.
+ */
+export function parseJson(bytes: Uint8Array, options: { allowTrailing?: boolean } = {}): JsonNode {
+  const hasBom = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+  const scanner = new Scanner(bytesOf(bytes), hasBom ? 3 : 0, bytes.length, "the body");
+  if (scanner.peek() < 0) throw invalid("the body is empty, but a JSON document is expected");
+  const node = takeNode(scanner, false);
+  if (!options.allowTrailing) scanner.expectEnd();
+  return node;
+}
+
+function takeNode(scanner: Scanner, isMember: boolean): JsonNode {
+  const kind = scanner.kind();
+  const start = scanner.at;
+  skipValue(scanner, isMember);
+  return new JsonNode(kind, scanner.bytes, start, scanner.at);
+}
+
+/** A span of a document, parsed on demand. Each `what` names the node in the error for a wrong kind or bad syntax. */
+export class JsonNode {
+  constructor(
+    readonly kind: JsonKind,
+    private readonly bytes: Buffer,
+    private readonly start: number,
+    private readonly end: number,
+  ) {}
+
+  get sizeBytes(): number {
+    return this.end - this.start;
+  }
+
+  raw(): Uint8Array {
+    return this.bytes.subarray(this.start, this.end);
+  }
+
+  scanner(what: string): Scanner {
+    return new Scanner(this.bytes, this.start, this.end, what);
+  }
+
+  /** Every member. A key that comes twice is an error, because readers disagree on which one wins. */
+  entries(what: string): Map<string, JsonNode> {
+    const scanner = this.open("object", what);
+    const members = new Map<string, JsonNode>();
+    scanner.at++;
+    for (let more = !scanner.take(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
+      scanner.checkRoom(members.size);
+      const key = readString(scanner).toString();
+      if (members.has(key)) throw invalid(`${what} has the key ${quote(key)} twice`);
+      scanner.expect(COLON);
+      members.set(key, takeNode(scanner, true));
+    }
+    return members;
+  }
+
+  /** The members that are not null, for objects with optional keys. */
+  fields(what: string): Map<string, JsonNode> {
+    const members = this.entries(what);
+    for (const [key, { kind }] of members) if (kind === "null") members.delete(key);
+    return members;
+  }
+
+  items(what: string): JsonNode[] {
+    const scanner = this.open("array", what);
+    const items: JsonNode[] = [];
+    scanner.at++;
+    for (let more = !scanner.take(CLOSE_LIST); more; more = scanner.more(CLOSE_LIST)) {
+      scanner.checkRoom(items.length);
+      items.push(takeNode(scanner, false));
+    }
+    scanner.expectEnd();
+    return items;
+  }
+
+  string(what: string): string {
+    return readString(this.open("string", what)).toString();
+  }
+
+  boolean(what: string): boolean {
+    return this.open("boolean", what).boolean();
+  }
+
+  number(what: string): number {
+    const token = new NumberToken().scan(this.open("number", what));
+    const value = token.toFloat64();
+    if (token.overflows(value)) throw invalid(`${what} is ${token.shown()}, which is too large for a number`);
+    return value;
+  }
+
+  /** An integer token is a bigint, so that it stays exact and apart from `1.0`. */
+  scalar(what: string): Parameter {
+    if (this.kind === "string") return this.string(what);
+    if (this.kind === "boolean") return this.boolean(what);
+    if (this.kind !== "number")
+      throw invalid(`${what} must be a string, a number or a boolean, but is ${KIND_PHRASE[this.kind]}`);
+    const value = this.number(what);
+    const token = new NumberToken().scan(this.scanner(what));
+    return token.integer ? BigInt(token.text()) : value;
+  }
+
+  private open(kind: JsonKind, what: string): Scanner {
+    if (this.kind !== kind)
+      throw invalid(`${what} must be ${KIND_PHRASE[kind]}, but is ${KIND_PHRASE[this.kind]}`);
+    return this.scanner(what);
+  }
+}

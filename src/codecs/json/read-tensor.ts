@@ -1,0 +1,117 @@
+import { type DType, WIDTH } from "../../ir/dtype.js";
+import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
+import { checkShape, elementCount, formatShape, type Shape, type Tensor } from "../../ir/tensor.js";
+import { CLOSE_LIST, CLOSE_OBJECT, COMMA, OPEN_LIST } from "./ascii.js";
+import {
+  type ElementReader,
+  IntegerReader,
+  numericReader,
+  type ReadOptions,
+  StringReader,
+} from "./element-readers.js";
+import { Nesting } from "./nesting.js";
+import type { JsonNode } from "./node.js";
+import { enterBase64Object } from "./read-string.js";
+
+export type { ReadOptions };
+
+/** The shape comes from the nesting, and a bare value is a scalar. */
+export function readTensor(name: string, node: JsonNode, dtype: DType, options: ReadOptions): Tensor {
+  return read(name, [node], dtype, "nested", options);
+}
+
+/** Rows of one shape, on a new first axis. */
+export function readStacked(
+  name: string,
+  rows: readonly JsonNode[],
+  dtype: DType,
+  options: ReadOptions,
+): Tensor {
+  return read(name, rows, dtype, "stacked", options);
+}
+
+/** The values may be flat or nested in any way; only their count must fit `shape`. */
+export function readFlat(
+  name: string,
+  node: JsonNode,
+  dtype: DType,
+  shape: Shape,
+  options: ReadOptions,
+): Tensor {
+  return read(name, [node], dtype, checkShape(name, shape, options.limits), options);
+}
+
+function read(
+  name: string,
+  nodes: readonly JsonNode[],
+  dtype: DType,
+  layout: "nested" | "stacked" | Shape,
+  options: ReadOptions,
+): Tensor {
+  const label = tensorLabel(name);
+  const { maxRank, maxMessageBytes } = options.limits;
+  const declared = typeof layout === "string" ? undefined : layout;
+
+  function walk(reader: ElementReader): Shape {
+    const nesting = new Nesting(dtype, reader, maxRank, !declared);
+    for (const [row, node] of nodes.entries())
+      nesting.walk(node.scanner(label), layout === "stacked" ? row : undefined);
+    if (layout === "stacked") nesting.shape[0] = nodes.length;
+    if (declared && elementCount(declared) !== nesting.count) {
+      throw invalid(
+        `${label} has shape ${formatShape(declared)}, which holds ${elementCount(declared)} ${dtype} values, but its data has ${nesting.count}`,
+      );
+    }
+    return declared ?? nesting.shape;
+  }
+
+  if (dtype === "string") {
+    const reader = new StringReader(options);
+    const shape = walk(reader);
+    if (reader.sizeBytes > maxMessageBytes) throw tooLarge(label, maxMessageBytes);
+    return { kind: "tensor", dtype, shape, data: reader.data };
+  }
+  // A value takes a byte and its comma at least. Pages of the buffer that stay unused are never touched.
+  const capacity = Math.min(
+    nodes.reduce((count, node) => count + Math.ceil(node.sizeBytes / 2), 0),
+    declared ? elementCount(declared) : Number.POSITIVE_INFINITY,
+    Math.floor(maxMessageBytes / WIDTH[dtype]),
+  );
+  const buffer = Buffer.allocUnsafe(capacity * WIDTH[dtype]);
+  const shape = walk(numericReader(dtype, buffer, options));
+  const sizeBytes = elementCount(shape) * WIDTH[dtype];
+  if (sizeBytes > maxMessageBytes) throw tooLarge(label, maxMessageBytes);
+  const data = sizeBytes === buffer.length ? buffer : Buffer.from(buffer.subarray(0, sizeBytes));
+  return { kind: "tensor", dtype, shape, data };
+}
+
+/**
+ * The dtype that holds a node's values, for JSON that comes with none; undefined when it has no values. It reads only as far
+ * as it must, and leaves a mix of kinds for the typed read to report. A null counts as a float, for `nullIsNaN`.
+ */
+export function inferDType(node: JsonNode): DType | undefined {
+  const scanner = node.scanner("the tensor");
+  const int64 = new IntegerReader("int64", new Uint8Array(8));
+  let dtype: DType | undefined;
+  for (let byte = scanner.peek(); byte >= 0; byte = scanner.peek()) {
+    if (byte === OPEN_LIST || byte === CLOSE_LIST || byte === COMMA) {
+      scanner.at++;
+      continue;
+    }
+    const kind = scanner.kind();
+    if (kind === "null") return "float64";
+    if (kind !== "number") return dtype ?? (kind === "boolean" ? "bool" : "string");
+    const fits = int64.read(scanner, kind, 0) === undefined;
+    if (!int64.token.integer) return "float64";
+    dtype = fits || int64.token.negative ? (dtype ?? "int64") : "uint64";
+  }
+  return dtype;
+}
+
+/** Whether the node is exactly `{"b64": string}`. */
+export function isBase64Object(node: JsonNode): boolean {
+  const scanner = node.scanner("the body");
+  if (!enterBase64Object(scanner)) return false;
+  scanner.skipString();
+  return scanner.take(CLOSE_OBJECT);
+}

@@ -1,0 +1,127 @@
+import { FerryError, invalid } from "../../ir/error.js";
+import { BACKSLASH, CLOSE_LIST, COMMA, MINUS, OPEN_LIST, OPEN_OBJECT, QUOTE, SPACE, ZERO } from "./ascii.js";
+
+export type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
+
+export const KIND_PHRASE: Readonly<Record<JsonKind, string>> = {
+  object: "an object",
+  array: "a list",
+  string: "a string",
+  number: "a number",
+  boolean: "a boolean",
+  null: "null",
+};
+
+const KIND_BY_FIRST_BYTE: (JsonKind | undefined)[] = new Array(256)
+  .fill(undefined)
+  .fill("number", ZERO, ZERO + 10);
+KIND_BY_FIRST_BYTE[OPEN_OBJECT] = "object";
+KIND_BY_FIRST_BYTE[OPEN_LIST] = "array";
+KIND_BY_FIRST_BYTE[QUOTE] = "string";
+KIND_BY_FIRST_BYTE[MINUS] = "number";
+for (const [letter, kind] of Object.entries({
+  N: "number",
+  I: "number",
+  t: "boolean",
+  f: "boolean",
+  n: "null",
+} as const))
+  KIND_BY_FIRST_BYTE[letter.charCodeAt(0)] = kind;
+
+const END = -1;
+
+/** Each node or string costs far more heap than its text, so the message size alone does not bound them. */
+const MAX_OBJECTS = 2 ** 23;
+
+/** A cursor over a span of a JSON document. Offsets count from the start of the document. */
+export class Scanner {
+  constructor(
+    readonly bytes: Buffer,
+    public at: number,
+    readonly end: number,
+    /** Names the span in errors. */ readonly what: string,
+  ) {}
+
+  /** Moves past white space and gives the next byte without taking it. */
+  peek(): number {
+    for (; this.at < this.end; this.at++) {
+      const byte = this.bytes[this.at] as number;
+      if (byte > SPACE || (byte !== SPACE && byte !== 0x0a && byte !== 0x0d && byte !== 0x09)) return byte;
+    }
+    return END;
+  }
+
+  /** What the next value is, by its first byte. */
+  kind(): JsonKind {
+    const kind = KIND_BY_FIRST_BYTE[this.peek()];
+    if (kind === undefined) throw this.unexpected("a value");
+    return kind;
+  }
+
+  take(byte: number): boolean {
+    if (this.peek() !== byte) return false;
+    this.at++;
+    return true;
+  }
+
+  expect(byte: number): void {
+    if (!this.take(byte)) throw this.unexpected(`'${String.fromCharCode(byte)}'`);
+  }
+
+  expectEnd(): void {
+    if (this.peek() !== END) throw this.unexpected("the end of the value");
+  }
+
+  /** After an item or member: takes the comma (true) or the closing bracket (false). */
+  more(close: number): boolean {
+    const byte = this.peek();
+    if (byte !== COMMA && byte !== close)
+      throw this.unexpected(close === CLOSE_LIST ? "',' or ']'" : "',' or '}'");
+    this.at++;
+    return byte === COMMA;
+  }
+
+  word(word: string): void {
+    for (let i = 0; i < word.length; i++, this.at++)
+      if (this.bytes[this.at] !== word.charCodeAt(i)) throw this.unexpected(word);
+  }
+
+  boolean(): boolean {
+    const value = this.peek() === 0x74;
+    this.word(value ? "true" : "false");
+    return value;
+  }
+
+  /** Finds the closing quote only. The content is checked when it is read. */
+  skipString(): void {
+    this.expect(QUOTE);
+    for (let escaped = true; escaped; ) {
+      const quote = this.bytes.indexOf(QUOTE, this.at);
+      if (quote < 0 || quote >= this.end) {
+        this.at = this.end;
+        throw this.unexpected("the end of a string");
+      }
+      escaped = false;
+      for (let i = quote - 1; this.bytes[i] === BACKSLASH; i--) escaped = !escaped;
+      this.at = quote + 1;
+    }
+  }
+
+  /** Called with the count so far, before one more object is made for a part of the span. */
+  checkRoom(count: number): void {
+    if (count < MAX_OBJECTS) return;
+    throw new FerryError("RESOURCE_EXHAUSTED", `${this.what} has more than ${MAX_OBJECTS} items`, {
+      tooLarge: true,
+    });
+  }
+
+  unexpected(expected: string): FerryError {
+    const byte = this.bytes[this.at] as number;
+    const shown = byte >= SPACE && byte < 0x7f ? `'${String.fromCharCode(byte)}'` : `byte value ${byte}`;
+    return this.malformed(`expected ${expected}, found ${this.at < this.end ? shown : "the end"}`, this.at);
+  }
+
+  malformed(why: string, offset: number): FerryError {
+    return invalid(`${this.what} is not valid JSON at byte ${offset}: ${why}`);
+  }
+}

@@ -1,0 +1,69 @@
+import { CLOSE_LIST, CLOSE_OBJECT, COLON, OPEN_LIST, OPEN_OBJECT, QUOTE } from "./ascii.js";
+import { NumberToken } from "./number-token.js";
+import type { Scanner } from "./scanner.js";
+
+/** Moves past one value, at any depth of nesting. `isMember` says that it is the value of an object's member. */
+export function skipValue(scanner: Scanner, isMember: boolean): void {
+  let closers = new Uint8Array(16);
+  let depth = 0;
+  let token: NumberToken | undefined;
+  for (let member = isMember; ; ) {
+    const kind = scanner.kind();
+    let entered = false;
+    if (kind === "number") token = (token ?? new NumberToken()).scan(scanner);
+    else if (kind === "string") scanner.skipString();
+    else if (kind === "boolean") scanner.boolean();
+    else if (kind === "null") scanner.word("null");
+    else if (!(member && leapPlainList(scanner))) {
+      const closer = kind === "array" ? CLOSE_LIST : CLOSE_OBJECT;
+      scanner.at++;
+      entered = !scanner.take(closer);
+      if (depth === closers.length) closers = doubled(closers);
+      if (entered) closers[depth++] = closer;
+    }
+    while (!entered && depth > 0 && !scanner.more(closers[depth - 1] as number)) depth--;
+    if (depth === 0) return;
+    member = closers[depth - 1] === CLOSE_OBJECT;
+    if (member) {
+      scanner.skipString();
+      scanner.expect(COLON);
+    }
+  }
+}
+
+function doubled(stack: Uint8Array): Uint8Array<ArrayBuffer> {
+  const larger = new Uint8Array(stack.length * 2);
+  larger.set(stack);
+  return larger;
+}
+
+/**
+ * A member's list that holds no string or object ends at the last `]` before the next key or `}`. Native searches
+ * find that without parsing a tensor twice; the grammar inside is checked when the list is read.
+ */
+function leapPlainList(scanner: Scanner): boolean {
+  const { bytes, at: start } = scanner;
+  if (bytes[start] !== OPEN_LIST) return false;
+  // Every member has a key, so stopping at the next quote searches each byte for one member only.
+  const quote = bytes.indexOf(QUOTE, start);
+  let plain = bytes.subarray(start, quote < 0 ? scanner.end : Math.min(quote, scanner.end));
+  const brace = plain.indexOf(CLOSE_OBJECT);
+  if (brace >= 0) plain = plain.subarray(0, brace);
+  const last = plain.lastIndexOf(CLOSE_LIST);
+  if (last < 0 || plain.includes(OPEN_OBJECT) || (brace < 0 && !isKeyAt(scanner, start + plain.length)))
+    return false;
+  scanner.at = start + last + 1;
+  return true;
+}
+
+function isKeyAt(scanner: Scanner, offset: number): boolean {
+  const { at } = scanner;
+  scanner.at = offset;
+  let isKey = scanner.peek() === QUOTE;
+  if (isKey) {
+    scanner.skipString();
+    isKey = scanner.peek() === COLON;
+  }
+  scanner.at = at;
+  return isKey;
+}
