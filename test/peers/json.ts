@@ -1,0 +1,79 @@
+import { isUtf8 } from "node:buffer";
+import { countOf, type DType, elementsOf, type Tensor, tensorOf } from "./tensor.js";
+
+/** Strings, to step over them, and the tokens that JSON.parse refuses or rounds. */
+const SPECIAL = /"(?:[^"\\]|\\.)*"|NaN|-?Infinity|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
+const MAY_BE_SPECIAL = /NaN|Infinity|\d{16}/;
+
+/** JSON.parse, except that NaN, an infinity or a long integer comes back as `{token: its text}`. */
+export function parseJson(bytes: Buffer) {
+  if (!isUtf8(bytes)) throw new Error("the JSON is not UTF-8");
+  const text = bytes.toString();
+  if (!MAY_BE_SPECIAL.test(text)) return JSON.parse(text);
+  return JSON.parse(text.replace(SPECIAL, (token) => (token[0] === '"' ? token : `{"token":"${token}"}`)));
+}
+
+/** The shape is that of the nesting, unless it is given. */
+export function tensorFromJson(dtype: DType, json: unknown, shape = shapeOf(json)): Tensor {
+  const values = [];
+  const kind = dtype === "string" ? "string" : dtype === "bool" ? "boolean" : "number";
+  const visit = (node, [size, ...inner]: number[]) => {
+    if (node.length !== size) throw new Error("the lists are ragged");
+    if (inner.length) for (const child of node) visit(child, inner);
+    else for (const leaf of node) values.push(typeof leaf === kind ? leaf : specialElement(dtype, leaf));
+  };
+  visit([json], [1, ...shapeOf(json)]);
+  return tensorOf(dtype, shape, values);
+}
+
+function shapeOf(json: unknown): number[] {
+  return Array.isArray(json) ? [json.length, ...shapeOf(json[0])] : [];
+}
+
+function specialElement(dtype: DType, leaf) {
+  if (dtype === "string" && typeof leaf?.b64 === "string") return Buffer.from(leaf.b64, "base64");
+  if (dtype.includes("float") && leaf?.token) return Number(leaf.token);
+  if (dtype.includes("int") && leaf?.token) return BigInt(leaf.token);
+  throw new Error(`${JSON.stringify(leaf)} is no ${dtype}`);
+}
+
+/** Large tensors are sent many times over, and printing them would take most of a test's time. */
+const TOKENS = new WeakMap<object, string[]>();
+
+/** One JSON value per element. A string that is not UTF-8 takes TF Serving's `{"b64": ...}` form. */
+function tokensOf(tensor: Tensor): string[] {
+  const token = (value) => {
+    if (Buffer.isBuffer(value))
+      return JSON.stringify(isUtf8(value) ? `${value}` : { b64: value.toString("base64") });
+    const text = Object.is(value, -0) ? "-0" : String(value);
+    return tensor.dtype.includes("float") && /^-?\d+$/.test(text) ? `${text}.0` : text;
+  };
+  if (!TOKENS.has(tensor)) TOKENS.set(tensor, Array.from(elementsOf(tensor), token));
+  return TOKENS.get(tensor);
+}
+
+export const flatJson = (tensor: Tensor) => `[${tokensOf(tensor)}]`;
+
+export function nestedJson(tensor: Tensor): string {
+  return tensor.shape.length ? `[${jsonRows(tensor)}]` : tokensOf(tensor)[0];
+}
+
+/** One nested JSON value for each index of the first axis. */
+export function jsonRows(tensor: Tensor): string[] {
+  const { shape } = tensor;
+  if (shape.length === 0 || shape.slice(0, -1).includes(0)) throw new Error(`lists cannot hold [${shape}]`);
+  let rows = tokensOf(tensor);
+  for (let axis = shape.length - 1; axis > 0; axis--) {
+    const [items, size] = [rows, shape[axis]];
+    rows = Array.from(
+      { length: countOf(shape.slice(0, axis)) },
+      (_, i) => `[${items.slice(i * size, (i + 1) * size)}]`,
+    );
+  }
+  return rows;
+}
+
+/** An object whose values are JSON already. */
+export function jsonObject(members: Record<string, string>): string {
+  return `{${Object.entries(members).map(([key, json]) => `${JSON.stringify(key)}:${json}`)}}`;
+}
