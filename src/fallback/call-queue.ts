@@ -1,0 +1,40 @@
+import { FerryError } from "../ir/error.js";
+
+export const MAX_WAITING_CALLS = 1024;
+
+export type CallQueue = <T>(signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
+
+/** Runs calls one at a time, in order. An aborted call rejects at once; if it was still waiting, it is never run. */
+export function createCallQueue(): CallQueue {
+  const waiting = new Set<() => Promise<void>>();
+  let busy = false;
+
+  async function drain(): Promise<void> {
+    busy = true;
+    for (const turn of waiting) {
+      waiting.delete(turn);
+      await turn();
+    }
+    busy = false;
+  }
+
+  return (signal, work) =>
+    new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      if (waiting.size >= MAX_WAITING_CALLS) {
+        const message = `the model is overloaded: ${MAX_WAITING_CALLS} calls are waiting`;
+        throw new FerryError("RESOURCE_EXHAUSTED", message, { fault: "sidecar" });
+      }
+      const leave = (): void => {
+        waiting.delete(turn);
+        reject(signal.reason);
+      };
+      const turn = (): Promise<void> =>
+        work()
+          .then(resolve, reject)
+          .finally(() => signal.removeEventListener("abort", leave));
+      signal.addEventListener("abort", leave, { once: true });
+      waiting.add(turn);
+      if (!busy) void drain();
+    });
+}

@@ -1,0 +1,51 @@
+// onnxruntime's errors, made fit to show.
+import { FerryError } from "../ir/error.js";
+
+const SOURCE_LINE = String.raw`\S+\.(?:cc|cpp|cu|cuh|h|hpp):\d+ `;
+/** GCC and Clang print a whole signature: qualifiers, a name, arguments, then perhaps lambdas and template values. */
+const SIGNATURE = String.raw`(?:[\w:<>,*& ]*::[^\s(]+(?:\(\))?\((?:[^()]|\([^()]*\))*\)(?: const)?(?:::<lambda\([^()]*\)>)*(?: \[with .*?\](?= ))?|\S+) `;
+const FAILED_CHECK = String.raw`(?:.*? was false\. )?`;
+const ORIGIN = new RegExp(SOURCE_LINE + SIGNATURE + FAILED_CHECK, "g");
+
+/** One line, without the source files, C++ signatures and status prefixes. */
+export function plainText(error: unknown): string {
+  return (error instanceof Error ? error.message : String(error))
+    .replace(/\s+/g, " ")
+    .replace(/ ?Require stack:.*/, "")
+    .replace(/^Load model from .*? failed: ?/, "")
+    .replace(ORIGIN, "")
+    .replace(/\[ONNXRuntimeError\] : \d+ : \w+ : |OrtSessionOptions\w+: /g, "")
+    .replace(
+      /Non-zero status code returned while running (\S+) node\. Name:'(.*?)' Status Message:/g,
+      (_, op: string, name: string) => (name ? `${op} node "${name}":` : `${op} node:`),
+    )
+    .trim();
+}
+
+export function cannotLoad(message: string): FerryError {
+  return new FerryError("FAILED_PRECONDITION", message, { fault: "sidecar" });
+}
+
+/** For a file that even the CPU provider does not take. */
+export function modelError(path: string, error: unknown): FerryError {
+  const text = plainText(error);
+  if (/Protobuf parsing failed|No graph was found/.test(text))
+    return cannotLoad(`${path} is not an ONNX model`);
+  // The binding gives only ONNX's number for the type, and not the tensor.
+  const type = /^Unsupported data type: (\d+)$/.exec(text)?.[1];
+  if (type === undefined) return cannotLoad(`${path} does not load: ${text}`);
+  return cannotLoad(
+    `${path} has an input or output of ${type === "16" ? "type bfloat16" : `ONNX type ${type}`}, which onnxruntime-node cannot carry`,
+  );
+}
+
+/** The binding drops the status code. A model that loaded fails on its inputs, unless memory or the device gave out. */
+export function runError(error: unknown): FerryError {
+  const text = plainText(error);
+  const message = `the model failed: ${text}`;
+  if (/Failed to allocate|bad_alloc|out of memory/i.test(text))
+    return new FerryError("RESOURCE_EXHAUSTED", message, { fault: "sidecar" });
+  if (/\b(?:CUDA|CUDNN|CUBLAS) (?:failure|error)|WebGPU/.test(text))
+    return new FerryError("INTERNAL", message, { fault: "sidecar" });
+  return new FerryError("INVALID_ARGUMENT", message);
+}
