@@ -1,0 +1,59 @@
+import { statusDocument } from "../../codecs/model-status.js";
+import type { CallContext } from "../../ir/backend.js";
+import { type ModelRef, pinnedVersion } from "../../ir/call.js";
+import { invalid, quote } from "../../ir/error.js";
+import {
+  type HttpApi,
+  type HttpReply,
+  type HttpRequest,
+  type HttpRoute,
+  JSON_HEADERS,
+  jsonErrorReply,
+  jsonReply,
+} from "../../transport/http-api.js";
+import type { Services } from "../translator.js";
+import { int64Version } from "./model-spec.js";
+import { metadataDocument } from "./rest-metadata.js";
+import { encodePredictReply } from "./rest-reply.js";
+import { decodePredictBody } from "./rest-request.js";
+
+const MODEL_PATH = "/v1/models/(?<model>[^/:]+)(?:/versions/(?<version>\\d+)|/labels/(?<label>[^/:]+))?";
+
+export function restApi({ backend, limits }: Services): HttpApi {
+  return {
+    routes: [
+      modelRoute("POST", ":predict", async (ref, context, body) => {
+        const { form, ...call } = decodePredictBody(body, limits);
+        const { outputs } = await backend.infer({ ...ref, ...call }, context);
+        return { headers: JSON_HEADERS, body: encodePredictReply(outputs, form) };
+      }),
+      modelRoute("GET", "/metadata", async (ref, context) =>
+        jsonReply(metadataDocument(ref, await backend.describe(ref, context))),
+      ),
+      modelRoute("GET", "", async (ref, context) =>
+        jsonReply(statusDocument(await backend.status(ref, context))),
+      ),
+      { method: "GET", pattern: /^\/v1\//, handle: malformed },
+      { method: "POST", pattern: /^\/v1\//, handle: malformed },
+    ],
+    errorReply: jsonErrorReply,
+  };
+}
+
+function modelRoute(
+  method: HttpRoute["method"],
+  suffix: string,
+  handle: (ref: ModelRef, context: CallContext, body: Buffer) => Promise<HttpReply>,
+): HttpRoute {
+  return {
+    method,
+    pattern: new RegExp(`^${MODEL_PATH}${suffix}$`, "i"),
+    handle: async ({ params: { model = "", version, label }, body }, context) =>
+      handle({ model, version: pinnedVersion(version && int64Version(version)), label }, context, body),
+  };
+}
+
+/** TF Serving keeps 404 for a model that it does not have, and clients read it that way. */
+async function malformed({ method, path }: HttpRequest): Promise<never> {
+  throw invalid(`Malformed request: ${method} ${quote(path)}`);
+}

@@ -1,0 +1,150 @@
+import { packArray, packedBytes, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { type DType, type NumericDType, WIDTH } from "../../ir/dtype.js";
+import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import {
+  checkShape,
+  elementCount,
+  formatShape,
+  numericTensor,
+  type Shape,
+  stringTensor,
+  type Tensor,
+} from "../../ir/tensor.js";
+import { toTensor } from "../../ir/to-tensor.js";
+import type { NamedValue } from "../../ir/value.js";
+import { DATA_TYPE_OF, DATA_TYPES, DTYPE_OF, TYPED_FIELD } from "./dtype.js";
+import { splitStringContent } from "./string-content.js";
+import { type NamedTensorProto, PACKED_FIELDS, type TensorProto } from "./wire.js";
+
+/** Whether a dtype's values go in `tensor_content` instead of its typed field. */
+export type TensorForm = (dtype: NumericDType) => boolean;
+
+/** What TF Serving replies with. Its clients read `float_val` and the like, and see nothing in any other form. */
+export const TYPED_FORM: TensorForm = () => false;
+
+/** TF Serving reads either form, but OVMS reads only this one. */
+export const UPSTREAM_FORM: TensorForm = (dtype) => dtype !== "float16" && dtype !== "uint16";
+
+/** What a string counts as against the limit, beyond its bytes: even an empty one takes memory. */
+const STRING_OVERHEAD_BYTES = 32;
+const NO_BYTES = new Uint8Array();
+
+/** A tensor whose size is known and whose data is not allocated yet. */
+interface Sized {
+  readonly name: string;
+  readonly expandedBytes: number;
+  expand(): Tensor;
+}
+
+export function encodeTensors(
+  values: readonly NamedValue[],
+  form: TensorForm,
+): { name: string; tensor: TensorProto }[] {
+  return values.map((value) => ({ name: value.name, tensor: encodeTensor(toTensor(value), form) }));
+}
+
+function encodeTensor(tensor: Tensor, inContent: TensorForm): TensorProto {
+  const header = {
+    dtype: DATA_TYPE_OF[tensor.dtype],
+    tensor_shape: { dim: tensor.shape.map((size) => ({ size })) },
+  };
+  if (tensor.dtype === "string") return { ...header, string_val: tensor.data };
+  if (inContent(tensor.dtype)) return { ...header, tensor_content: tensor.data };
+  return { ...header, [TYPED_FIELD[tensor.dtype]]: packArray(tensor) };
+}
+
+/** All the tensors of one message. Under the fill rule a few bytes can stand for gigabytes, so sizes come first. */
+export function decodeTensors(protos: readonly NamedTensorProto[], limits: Limits): NamedValue<Tensor>[] {
+  const tensors = protos.map(({ name, tensor }) => measure(name, tensor ?? { dtype: 0 }, limits));
+  let totalBytes = 0;
+  for (const { name, expandedBytes } of tensors) {
+    totalBytes += expandedBytes;
+    if (totalBytes > limits.maxMessageBytes)
+      throw tooLarge(`the message, with ${tensorLabel(name)} expanded to its shape,`, limits.maxMessageBytes);
+  }
+  return tensors.map(({ name, expand }) => ({ name, value: expand() }));
+}
+
+function measure(name: string, proto: TensorProto, limits: Limits): Sized {
+  const dtype = DTYPE_OF.get(proto.dtype);
+  if (!dtype)
+    throw invalid(
+      `${tensorLabel(name)} has dtype ${DATA_TYPES[proto.dtype] ?? proto.dtype}, which is not supported`,
+    );
+  const shape = checkShape(name, proto.tensor_shape?.dim.map(({ size }) => Number(size)) ?? [], limits);
+  checkField(name, proto, dtype);
+  return dtype === "string" ? measureStrings(name, proto, shape) : measureNumbers(name, proto, dtype, shape);
+}
+
+/** TensorFlow overlooks values in another type's field, and runs the model on zeros. */
+function checkField(name: string, proto: TensorProto, dtype: DType): void {
+  const own = dtype === "string" ? "string_val" : TYPED_FIELD[dtype];
+  const used: string[] = PACKED_FIELDS.filter((field) => packedBytes(proto[field] ?? []) > 0);
+  if (proto.string_val?.length) used.push("string_val");
+  const stray = used.find((field) => field !== own);
+  if (stray)
+    throw invalid(
+      `${tensorLabel(name)} is ${DATA_TYPES[proto.dtype]}, but has values in ${stray}; they belong in ${own} or tensor_content`,
+    );
+}
+
+function measureNumbers(name: string, proto: TensorProto, dtype: NumericDType, shape: Shape): Sized {
+  const expandedBytes = elementCount(shape) * WIDTH[dtype];
+  const content = proto.tensor_content;
+  if (content?.length)
+    return { name, expandedBytes, expand: () => numericTensor(name, dtype, shape, content) };
+  const packed = proto[TYPED_FIELD[dtype]] ?? [];
+  checkCount(name, shape, packedCount(packed, dtype));
+  const expand = (): Tensor =>
+    numericTensor(
+      name,
+      dtype,
+      shape,
+      repeatLast(unpackArray(name, packed, dtype), WIDTH[dtype], expandedBytes),
+    );
+  return { name, expandedBytes, expand };
+}
+
+/** The fill rule: the last value stands for all that are missing, and no value at all stands for zeros. */
+function repeatLast(data: Uint8Array, width: number, lengthBytes: number): Uint8Array {
+  if (data.length === lengthBytes) return data;
+  const filled = Buffer.alloc(lengthBytes);
+  filled.set(data);
+  return data.length === 0 ? filled : filled.fill(data.subarray(-width), data.length);
+}
+
+function measureStrings(name: string, proto: TensorProto, shape: Shape): Sized {
+  const count = elementCount(shape);
+  const overheadBytes = count * STRING_OVERHEAD_BYTES;
+  const { tensor_content: content, string_val: given = [] } = proto;
+  if (content?.length) {
+    const expand = (): Tensor => stringTensor(name, shape, splitStringContent(name, content, count));
+    return { name, expandedBytes: overheadBytes + content.length, expand };
+  }
+  checkCount(name, shape, given.length);
+  const last = given.at(-1) ?? NO_BYTES;
+  const givenBytes = given.reduce((length, bytes) => length + bytes.length, 0);
+  return {
+    name,
+    // Counting the overhead with each repeat keeps the product a number when the count is infinite.
+    expandedBytes:
+      givenBytes +
+      given.length * STRING_OVERHEAD_BYTES +
+      (count - given.length) * (last.length + STRING_OVERHEAD_BYTES),
+    expand: () =>
+      stringTensor(
+        name,
+        shape,
+        Array.from({ length: count }, (_, index) => given[index] ?? last),
+      ),
+  };
+}
+
+/** TensorFlow drops the values that do not fit. */
+function checkCount(name: string, shape: Shape, count: number): void {
+  if (count > elementCount(shape))
+    throw invalid(
+      `${tensorLabel(name)} has ${count} values, but its shape ${formatShape(shape)} holds only ${elementCount(shape)}`,
+    );
+}
