@@ -3,7 +3,7 @@ import { FerryError } from "../ir/error.js";
 
 const SOURCE_LINE = String.raw`\S+\.(?:cc|cpp|cu|cuh|h|hpp):\d+ `;
 /** GCC and Clang print a whole signature: qualifiers, a name, arguments, then perhaps lambdas and template values. */
-const SIGNATURE = String.raw`(?:[\w:<>,*& ]*::[^\s(]+(?:\(\))?\((?:[^()]|\([^()]*\))*\)(?: const)?(?:::<lambda\([^()]*\)>)*(?: \[with .*?\](?= ))?|\S+) `;
+const SIGNATURE = String.raw`(?:[\w:<>{},*& ]*::[^\s(]+(?:\(\))?\((?:[^()]|\([^()]*\))*\)(?: const)?(?:::<lambda\([^()]*\)>(?: mutable)?)*(?: \[with .*?\](?= ))?|\S+) `;
 const FAILED_CHECK = String.raw`(?:.*? was false\. )?`;
 const ORIGIN = new RegExp(SOURCE_LINE + SIGNATURE + FAILED_CHECK, "g");
 

@@ -1,0 +1,121 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, renameSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { MAX_WAITING_CALLS } from "../../src/fallback/call-queue.js";
+import { FerryError } from "../../src/ir/error.js";
+import { identityModel, type OnnxGraph } from "../support/onnx.js";
+import { call, context, load, tensor } from "./harness.js";
+
+const body = identityModel(
+  { name: "go", dtype: "bool", shape: [] },
+  { name: "carried", dtype: "int64", shape: [] },
+);
+
+/** Loops `n` times and returns `n`. */
+const LOOP: OnnxGraph = {
+  inputs: [{ name: "n", dtype: "int64", shape: [] }],
+  outputs: [{ name: "y", dtype: "int64" }],
+  nodes: [
+    {
+      op: "Loop",
+      inputs: ["n", "", "n"],
+      outputs: ["y"],
+      attributes: { body: { ...body, inputs: [{ name: "i", dtype: "int64", shape: [] }, ...body.inputs] } },
+    },
+  ],
+};
+
+const count = (n: bigint) => tensor("int64", [], BigInt64Array.of(n));
+const loop = (n: bigint) => call({ n: count(n) });
+const reply = (n: bigint) => ({ version: "1", outputs: [{ name: "y", value: count(n) }] });
+const ENDLESS = loop(2n ** 62n);
+const PATIENT = { timeout: 30_000 };
+
+test("concurrent calls each get their own answer", async () => {
+  const { model } = await load(LOOP);
+  const counts = Array.from({ length: 50 }, (_, i) => BigInt(i + 1));
+  expect(await Promise.all(counts.map((n) => model.infer(loop(n), context)))).toEqual(counts.map(reply));
+});
+
+test("an aborted call is not run, and an abandoned answer goes to nobody else", async () => {
+  const { model, childPid } = await load(LOOP);
+  const controller = new AbortController();
+  const abortable = { ...context, signal: controller.signal };
+  process.kill(childPid(), "SIGSTOP");
+  const aborted = [model.infer(loop(1n), abortable), model.infer(ENDLESS, abortable)];
+  await new Promise(setImmediate);
+  const reason = new FerryError("CANCELLED", "the caller left");
+  controller.abort(reason);
+  aborted.push(model.infer(ENDLESS, abortable));
+  await Promise.all(aborted.map((answer) => expect(answer).rejects.toBe(reason)));
+  const next = model.infer(loop(2n), context);
+  process.kill(childPid(), "SIGCONT");
+  expect(await next).toEqual(reply(2n));
+});
+
+test("the queue is bounded, and closing ends the process and every call", async () => {
+  const { model, childPid, log } = await load(LOOP);
+  const codes = Array.from({ length: 1 + MAX_WAITING_CALLS }, () =>
+    model.infer(ENDLESS, context).catch((error) => error.code),
+  );
+  await expect(model.infer(ENDLESS, context)).rejects.toMatchObject({ code: "RESOURCE_EXHAUSTED" });
+  await model.close();
+  expect(new Set(await Promise.all(codes))).toEqual(new Set(["UNAVAILABLE"]));
+  expect(() => process.kill(childPid(), 0)).toThrow("ESRCH");
+  expect(log.error).not.toHaveBeenCalled();
+});
+
+test("a process that dies fails only the call it was running", async () => {
+  const { model, childPid } = await load(LOOP);
+  const [running, waiting] = [model.infer(ENDLESS, context), model.infer(loop(3n), context)];
+  process.kill(childPid(), "SIGKILL");
+  await expect(running).rejects.toMatchObject({
+    code: "UNAVAILABLE",
+    message: "the model's process ended (SIGKILL)",
+  });
+  expect(await waiting).toEqual(reply(3n));
+});
+
+test("a restart that fails is tried until it works", async () => {
+  const { model, childPid, path, log } = await load(LOOP);
+  const state = async () => (await model.status({ model: "m" }, context)).versions[0].state;
+  renameSync(path, `${path}.away`);
+  process.kill(childPid(), "SIGKILL");
+  await vi.waitUntil(() => log.error.mock.calls.length > 1, PATIENT);
+  expect(await state()).toBe("loading");
+  await expect(model.infer(loop(1n), context)).rejects.toMatchObject({ code: "UNAVAILABLE" });
+  renameSync(`${path}.away`, path);
+  await expect.poll(state, PATIENT).toBe("available");
+  expect(await model.infer(loop(1n), context)).toEqual(reply(1n));
+});
+
+test("the process outlives the signals that start a drain", async () => {
+  const { model, childPid, log } = await load(LOOP);
+  for (const signal of ["SIGINT", "SIGTERM"]) process.kill(childPid(), signal);
+  expect(await model.infer(loop(1n), context)).toEqual(reply(1n));
+  expect(log.error).not.toHaveBeenCalled();
+});
+
+test("the process is silent, takes none of its parent's flags, and ends when the parent is killed", async () => {
+  const program = `import { loadModel } from "./dist/fallback/load-model.js";
+    const info = ({ childPid }) => process.stdout.write(String(childPid));
+    await loadModel({ name: "m", path: "fixtures/digits/model.onnx", device: "auto", log: { info } });`;
+  const parent = spawn(process.execPath, ["--input-type=module", "--eval", program]);
+  const stderr = parent.stderr.toArray();
+  const childPid = Number(await once(parent.stdout, "data"));
+  expect(isRunning(childPid)).toBe(true);
+  parent.kill("SIGKILL");
+  await expect.poll(() => isRunning(childPid), PATIENT).toBe(false);
+  expect(await stderr).toEqual([]);
+});
+
+function isRunning(pid: number) {
+  try {
+    process.kill(pid, 0);
+    // A container may have nothing that reaps orphans, which then stay as zombies.
+    return process.platform !== "linux" || !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+  } catch {
+    return false;
+  }
+}
