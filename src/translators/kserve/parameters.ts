@@ -1,0 +1,68 @@
+// The parameters that the protocol itself gives a meaning, over gRPC and REST alike.
+import type { InferRequest, Sequence } from "../../ir/call.js";
+import { invalid, quote, unsupported } from "../../ir/error.js";
+import type { Parameter, Parameters } from "../../ir/value.js";
+
+/** These describe how one hop frames its tensors, so they are never passed on. */
+const FRAMING = new Set(["binary_data", "binary_data_output", "binary_data_size"]);
+const SEQUENCE = new Set(["sequence_id", "sequence_start", "sequence_end"]);
+/** Passed on, these would name another machine's memory, or change what an output is behind the signature's back. */
+const REFUSED = new Set([
+  "shared_memory_region",
+  "shared_memory_byte_size",
+  "shared_memory_offset",
+  "classification",
+]);
+
+export const NO_PARAMETERS: Parameters = new Map();
+
+/** `owner` is the request, the reply or a tensor. */
+export function parameterLabel(key: string, owner: string): string {
+  return `parameter ${quote(key)} of ${owner}`;
+}
+
+/** The parameters that belong in the IR. */
+export function carriedParameters(parameters: Parameters, owner: string): Parameters | undefined {
+  const refused = [...parameters.keys()].find((key) => REFUSED.has(key));
+  if (refused) throw unsupported(`${parameterLabel(refused, owner)} is not supported`);
+  return without(parameters, FRAMING);
+}
+
+export function flagOf(parameters: Parameters, key: string, owner: string): boolean | undefined {
+  const value = parameters.get(key);
+  if (value === undefined || typeof value === "boolean") return value;
+  throw invalid(`${parameterLabel(key, owner)} must be true or false`);
+}
+
+export function splitRequestParameters(all: Parameters): Pick<InferRequest, "parameters" | "sequence"> {
+  return {
+    sequence: sequenceOf(all),
+    parameters: carriedParameters(without(all, SEQUENCE) ?? NO_PARAMETERS, "the request"),
+  };
+}
+
+export function joinRequestParameters({ parameters = NO_PARAMETERS, sequence }: InferRequest): Parameters {
+  if (!sequence) return parameters;
+  return new Map<string, Parameter>(parameters)
+    .set("sequence_id", sequence.id)
+    .set("sequence_start", sequence.start)
+    .set("sequence_end", sequence.end);
+}
+
+function sequenceOf(parameters: Parameters): Sequence | undefined {
+  const id = parameters.get("sequence_id") ?? 0n;
+  const start = flagOf(parameters, "sequence_start", "the request") ?? false;
+  const end = flagOf(parameters, "sequence_end", "the request") ?? false;
+  if (typeof id !== "bigint" && typeof id !== "string")
+    throw invalid(`${parameterLabel("sequence_id", "the request")} must be an integer or a string`);
+  // Triton's clients write "no sequence" as 0 or an empty string.
+  if (id !== 0n && id !== "") return { id, start, end };
+  if (start || end)
+    throw invalid('a request that starts or ends a sequence needs a "sequence_id" other than 0 or ""');
+  return undefined;
+}
+
+function without(parameters: Parameters, keys: ReadonlySet<string>): Parameters | undefined {
+  const kept = [...parameters].filter(([key]) => !keys.has(key));
+  return kept.length > 0 ? new Map(kept) : undefined;
+}

@@ -1,0 +1,64 @@
+import type { CallContext } from "../../ir/backend.js";
+import type { ModelRef } from "../../ir/call.js";
+import { readingReply } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import type { Address } from "../../transport/address.js";
+import {
+  answerError,
+  type HttpAnswer,
+  type HttpCall,
+  HttpClient,
+  pathSegment,
+} from "../../transport/http-client.js";
+import type { Client } from "./endpoint.js";
+import {
+  decodeRestResponse,
+  encodeRestRequest,
+  readModelMetadata,
+  readServerMetadata,
+} from "./rest-messages.js";
+
+/** How a health route says no: Triton and MLServer with 400, KServe and OVMS with 503. */
+const NOT_READY = [400, 503];
+
+export function restClient(address: Address, limits: Limits): Client {
+  const http = new HttpClient(address, limits);
+
+  async function exchange<T>(
+    call: HttpCall,
+    context: CallContext,
+    read: (answer: HttpAnswer) => T,
+  ): Promise<T> {
+    const answer = await http.send(call, context);
+    if (answer.status !== 200) throw answerError(answer);
+    return readingReply(() => read(answer));
+  }
+
+  /** Only the status counts, because most servers send no body. */
+  async function probe(path: string, context: CallContext): Promise<boolean> {
+    const answer = await http.send({ method: "GET", path }, context);
+    if (answer.status !== 200 && !NOT_READY.includes(answer.status)) throw answerError(answer);
+    return answer.status === 200;
+  }
+
+  return {
+    transport: "rest",
+    serverLive: (context) => probe("/v2/health/live", context),
+    serverMetadata: (context) =>
+      exchange({ method: "GET", path: "/v2" }, context, ({ body }) => readServerMetadata(body)),
+    modelReady: async (ref, context) => probe(`${modelPath(ref)}/ready`, context),
+    modelMetadata: async (ref, context) =>
+      exchange({ method: "GET", path: modelPath(ref) }, context, ({ body }) => readModelMetadata(body)),
+    infer: async (request, context, dialect) =>
+      exchange(
+        { method: "POST", path: `${modelPath(request)}/infer`, ...encodeRestRequest(request, dialect) },
+        context,
+        (answer) => decodeRestResponse(answer, dialect, limits),
+      ),
+    close: () => http.close(),
+  };
+}
+
+function modelPath({ model, version }: ModelRef): string {
+  return `/v2/models/${pathSegment(model)}${version === undefined ? "" : `/versions/${pathSegment(version)}`}`;
+}

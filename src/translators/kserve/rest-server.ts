@@ -1,0 +1,67 @@
+import type { CallContext } from "../../ir/backend.js";
+import type { ModelRef } from "../../ir/call.js";
+import { selectSignature } from "../../ir/signature.js";
+import {
+  type HttpApi,
+  type HttpReply,
+  type HttpRoute,
+  jsonErrorReply,
+  jsonReply,
+} from "../../transport/http-api.js";
+import type { Services } from "../translator.js";
+import { bareInput } from "./bare-input.js";
+import { encodeMetadata, isModelReady, modelRef, SERVER_METADATA } from "./metadata.js";
+import { jsonLength } from "./rest-body.js";
+import { decodeRestRequest, encodeRestResponse, type RestCall } from "./rest-messages.js";
+
+export function restServer(services: Services): HttpApi {
+  const { backend, limits } = services;
+
+  async function readCall(ref: ModelRef, context: CallContext, body: Uint8Array): Promise<RestCall> {
+    const received = { headers: context.headers, body };
+    if (body.length === 0 || jsonLength(received) > 0) return decodeRestRequest(ref, received, limits);
+    const input = bareInput(selectSignature(await backend.describe(ref, context)), body);
+    return { request: { ...ref, inputs: [input] }, wantsBinary: () => true };
+  }
+
+  return {
+    errorReply: jsonErrorReply,
+    routes: [
+      { method: "GET", pattern: /^\/v2$/, handle: async () => jsonReply(SERVER_METADATA) },
+      { method: "GET", pattern: /^\/v2\/health\/live$/, handle: async () => jsonReply({ live: true }) },
+      {
+        method: "GET",
+        pattern: /^\/v2\/health\/ready$/,
+        handle: async () => readyReply({ ready: await services.isReady() }),
+      },
+      modelRoute("GET", "", async (ref, context) =>
+        jsonReply(encodeMetadata(ref, await backend.describe(ref, context))),
+      ),
+      modelRoute("GET", "/ready", async (ref, context) =>
+        readyReply({ name: ref.model, ready: await isModelReady(backend, ref, context) }),
+      ),
+      modelRoute("POST", "/infer", async (ref, context, body) => {
+        const call = await readCall(ref, context, body);
+        return encodeRestResponse(call, await backend.infer(call.request, context));
+      }),
+    ],
+  };
+}
+
+function modelRoute(
+  method: HttpRoute["method"],
+  suffix: string,
+  handle: (ref: ModelRef, context: CallContext, body: Uint8Array) => Promise<HttpReply>,
+): HttpRoute {
+  return {
+    method,
+    pattern: new RegExp(`^/v2/models/(?<model>[^/]+)(?:/versions/(?<version>[^/]+))?${suffix}$`),
+    handle: ({ params, body }, context) =>
+      handle(modelRef(params.model as string, params.version), context, body),
+  };
+}
+
+/** KServe's client reads the body, and tritonclient only the status. */
+function readyReply(document: { name?: string; ready: boolean }): HttpReply {
+  return jsonReply(document, document.ready ? 200 : 503);
+}

@@ -1,0 +1,139 @@
+import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { bytesOf } from "../../ir/bytes.js";
+import { type DType, dtypesBySpelling, WIDTH } from "../../ir/dtype.js";
+import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import {
+  checkShape,
+  elementCount,
+  formatShape,
+  numericTensor,
+  type Shape,
+  stringTensor,
+  type Tensor,
+} from "../../ir/tensor.js";
+import type { ContentsField, InferTensorContents, TensorMetadata } from "./wire.js";
+
+export const DATATYPE: Readonly<Record<DType, string>> = {
+  bool: "BOOL",
+  int8: "INT8",
+  int16: "INT16",
+  int32: "INT32",
+  int64: "INT64",
+  uint8: "UINT8",
+  uint16: "UINT16",
+  uint32: "UINT32",
+  uint64: "UINT64",
+  float16: "FP16",
+  bfloat16: "BF16",
+  float32: "FP32",
+  float64: "FP64",
+  string: "BYTES",
+};
+
+export const DTYPE = dtypesBySpelling(DATATYPE);
+
+const CONTENTS_FIELD: Readonly<Partial<Record<DType, ContentsField>>> = {
+  bool: "bool_contents",
+  int8: "int_contents",
+  int16: "int_contents",
+  int32: "int_contents",
+  int64: "int64_contents",
+  uint8: "uint_contents",
+  uint16: "uint_contents",
+  uint32: "uint_contents",
+  uint64: "uint64_contents",
+  float32: "fp32_contents",
+  float64: "fp64_contents",
+  string: "bytes_contents",
+};
+const CONTENTS_FIELDS = [...new Set(Object.values(CONTENTS_FIELD))];
+
+/** In raw form, each BYTES element follows its length as a little-endian uint32. */
+const PREFIX_BYTES = 4;
+
+/** What a message says about a tensor apart from its data, once checked. */
+export interface TensorHead {
+  readonly name: string;
+  readonly dtype: DType;
+  readonly shape: Shape;
+}
+
+export function decodeHead({ name, datatype, shape }: TensorMetadata, limits: Limits): TensorHead {
+  const dtype = DTYPE.get(datatype);
+  if (!dtype)
+    throw invalid(
+      `${tensorLabel(name)} has datatype ${quote(datatype)}; the known ones are ${quoteAll(DTYPE.keys())}`,
+    );
+  return { name, dtype, shape: checkShape(name, shape.map(Number), limits) };
+}
+
+export function decodeRaw({ name, dtype, shape }: TensorHead, raw: Uint8Array): Tensor {
+  if (dtype !== "string") return numericTensor(name, dtype, shape, raw);
+  const bytes = bytesOf(raw);
+  const count = elementCount(shape);
+  const elements: Uint8Array[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    if (elements.length === count)
+      throw invalid(
+        `${tensorLabel(name)} has more BYTES elements than its shape ${formatShape(shape)} holds`,
+      );
+    const start = at + PREFIX_BYTES;
+    at = start > bytes.length ? start : start + bytes.readUInt32LE(at);
+    if (at > bytes.length)
+      throw invalid(
+        `BYTES element ${elements.length} of ${tensorLabel(name)} runs past the end of the data; each element must follow its 4-byte length`,
+      );
+    elements.push(bytes.subarray(start, at));
+  }
+  return stringTensor(name, shape, elements);
+}
+
+export function encodeRaw(tensor: Tensor): Uint8Array {
+  if (tensor.dtype !== "string") return tensor.data;
+  const raw = Buffer.allocUnsafe(
+    tensor.data.reduce((length, element) => length + PREFIX_BYTES + element.length, 0),
+  );
+  let at = 0;
+  for (const element of tensor.data) {
+    at = raw.writeUInt32LE(element.length, at);
+    raw.set(element, at);
+    at += element.length;
+  }
+  return raw;
+}
+
+export function hasContentsField({ dtype }: Tensor): boolean {
+  return CONTENTS_FIELD[dtype] !== undefined;
+}
+
+export function filledFields(contents: InferTensorContents | null): ContentsField[] {
+  return CONTENTS_FIELDS.filter((field) => contents?.[field]?.length);
+}
+
+export function decodeContents(
+  { name, dtype, shape }: TensorHead,
+  contents: InferTensorContents | null,
+  limits: Limits,
+): Tensor {
+  const field = CONTENTS_FIELD[dtype];
+  const stray = filledFields(contents).find((filled) => filled !== field);
+  if (stray)
+    throw invalid(
+      `${tensorLabel(name)} is ${DATATYPE[dtype]}, so its data belongs in ${field ?? "the raw contents"}, not in ${stray}`,
+    );
+  const values = (field && contents?.[field]) ?? [];
+  if (dtype === "string") return stringTensor(name, shape, values);
+  // A one-byte varint can become eight bytes.
+  if (packedCount(values, dtype) * WIDTH[dtype] > limits.maxMessageBytes)
+    throw tooLarge(tensorLabel(name), limits.maxMessageBytes);
+  return numericTensor(name, dtype, shape, unpackArray(name, values, dtype));
+}
+
+/** Only for a tensor that `hasContentsField`. */
+export function encodeContents(tensor: Tensor): InferTensorContents {
+  return {
+    [CONTENTS_FIELD[tensor.dtype] as ContentsField]:
+      tensor.dtype === "string" ? tensor.data : packArray(tensor),
+  };
+}

@@ -1,0 +1,80 @@
+import { type Int64, type Method, type ProtoMap, Schema } from "../../codecs/protobuf/schema.js";
+
+export interface InferParameter {
+  readonly bool_param?: boolean | null;
+  readonly int64_param?: Int64 | null;
+  readonly string_param?: string | null;
+  readonly double_param?: number | null;
+  readonly uint64_param?: Int64 | null;
+}
+
+export type ContentsField =
+  `${"bool" | "int" | "int64" | "uint" | "uint64" | "fp32" | "fp64" | "bytes"}_contents`;
+
+/** `bytes_contents` holds elements; each other field is a PackedArray. */
+export type InferTensorContents = Readonly<Partial<Record<ContentsField, readonly Uint8Array[]>>>;
+
+export interface TensorMetadata {
+  readonly name: string;
+  readonly datatype: string;
+  readonly shape: readonly Int64[];
+}
+
+export interface InferTensor extends TensorMetadata {
+  readonly parameters: ProtoMap<InferParameter>;
+  readonly contents: InferTensorContents | null;
+}
+
+interface InferMessage {
+  readonly model_name: string;
+  readonly model_version: string;
+  readonly id: string;
+  readonly parameters: ProtoMap<InferParameter>;
+}
+
+export interface ModelInferRequest extends InferMessage {
+  readonly inputs: readonly InferTensor[];
+  readonly outputs: readonly Pick<InferTensor, "name" | "parameters">[];
+  readonly raw_input_contents: readonly Uint8Array[];
+}
+
+export interface ModelInferResponse extends InferMessage {
+  readonly outputs: readonly InferTensor[];
+  readonly raw_output_contents: readonly Uint8Array[];
+}
+
+export interface ModelRequest {
+  readonly name: string;
+  readonly version: string;
+}
+
+/** Also the REST document. */
+export interface ServerMetadata {
+  readonly name: string;
+  readonly version: string;
+  readonly extensions: readonly string[];
+}
+
+/** Also the REST document. */
+export interface ModelMetadata {
+  readonly name: string;
+  readonly versions: readonly string[];
+  readonly platform: string;
+  readonly inputs: readonly TensorMetadata[];
+  readonly outputs: readonly TensorMetadata[];
+}
+
+const schema = new Schema("kserve/grpc_service.proto");
+
+function method<Request, Response>(name: string): Method<Request, Response> {
+  return schema.method("inference.GRPCInferenceService", name);
+}
+
+export const RPC = {
+  serverLive: method<object, { live: boolean }>("ServerLive"),
+  serverReady: method<object, { ready: boolean }>("ServerReady"),
+  modelReady: method<ModelRequest, { ready: boolean }>("ModelReady"),
+  serverMetadata: method<object, ServerMetadata>("ServerMetadata"),
+  modelMetadata: method<ModelRequest, ModelMetadata>("ModelMetadata"),
+  modelInfer: method<ModelInferRequest, ModelInferResponse>("ModelInfer"),
+} as const;
