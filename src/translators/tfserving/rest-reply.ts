@@ -2,7 +2,7 @@
 import { type JsonNode, parseJson } from "../../codecs/json/node.js";
 import { inferDType, readTensor } from "../../codecs/json/read-tensor.js";
 import { JsonWriter } from "../../codecs/json/writer.js";
-import { invalid, tensorLabel } from "../../ir/error.js";
+import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { rowAt } from "../../ir/rows.js";
 import { type TensorSpec, wireShape } from "../../ir/signature.js";
@@ -13,7 +13,11 @@ import { isNamed, type PredictBody } from "./rest-request.js";
 
 type Output = NamedValue<Tensor>;
 
-export function encodePredictReply(values: readonly NamedValue[], form: PredictBody["form"]): Uint8Array[] {
+export function encodePredictReply(
+  values: readonly NamedValue[],
+  form: PredictBody["form"],
+  limits: Limits,
+): Uint8Array[] {
   const outputs = values.map((output) => ({ name: output.name, value: toTensor(output) }));
   const [first] = outputs;
   if (!first) throw invalid("the model returned no outputs");
@@ -21,7 +25,7 @@ export function encodePredictReply(values: readonly NamedValue[], form: PredictB
   const rows = form === "row" ? commonRows(first, outputs) : undefined;
   if (outputs.length === 1) writeTensor(writer, first);
   else if (rows === undefined) writeNamed(writer, outputs);
-  else writeRows(writer, outputs, rows);
+  else writeRows(writer, outputs, rows, limits);
   return writer.text("}").finish();
 }
 
@@ -37,7 +41,11 @@ function commonRows(first: Output, outputs: readonly Output[]): number {
   return rows;
 }
 
-function writeRows(writer: JsonWriter, outputs: readonly Output[], rows: number): void {
+function writeRows(writer: JsonWriter, outputs: readonly Output[], rows: number, limits: Limits): void {
+  // Every row repeats the keys, and no data bounds the number of rows in an empty tensor.
+  const keyBytes = outputs.reduce((length, { name }) => length + `"${name}":,`.length, 0);
+  if (rows * keyBytes > limits.maxMessageBytes)
+    throw tooLarge(`a reply of ${rows} named rows`, limits.maxMessageBytes);
   writer.text("[");
   for (let row = 0; row < rows; row++) {
     if (row > 0) writer.text(",");

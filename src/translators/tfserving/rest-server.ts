@@ -25,7 +25,7 @@ export function restApi({ backend, limits }: Services): HttpApi {
       modelRoute("POST", ":predict", async (ref, context, body) => {
         const { form, ...call } = decodePredictBody(body, limits);
         const { outputs } = await backend.infer({ ...ref, ...call }, context);
-        return { headers: JSON_HEADERS, body: encodePredictReply(outputs, form) };
+        return { headers: JSON_HEADERS, body: encodePredictReply(outputs, form, limits) };
       }),
       modelRoute("GET", "/metadata", async (ref, context) =>
         jsonReply(metadataDocument(ref, await backend.describe(ref, context))),
