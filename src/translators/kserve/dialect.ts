@@ -91,7 +91,7 @@ export const DIALECTS = {
       ...MODEL_MISSING,
       {
         code: "INTERNAL",
-        text: /unable to parse|\b(?:input|shape|data-?type|byte.size)\b/i,
+        text: /unable to parse|\binput '|input byte size/i,
         fault: "caller",
       },
     ],

@@ -134,13 +134,11 @@ function encodeTensors(
 /** A parameter with no value is absent, like null in JSON. */
 function decodeParameters(parameters: ProtoMap<InferParameter>): Parameters {
   const decoded = new Map<string, Parameter>();
-  for (const [key, choice] of Object.entries(parameters)) {
-    const integer = choice?.int64_param ?? choice?.uint64_param ?? null;
-    const value =
-      integer === null
-        ? (choice?.bool_param ?? choice?.string_param ?? choice?.double_param ?? null)
-        : BigInt(String(integer));
-    if (value !== null) decoded.set(key, value);
+  for (const [key, parameter] of Object.entries(parameters)) {
+    const choice = parameter?.parameter_choice;
+    if (!choice) continue;
+    const isInteger = choice === "int64_param" || choice === "uint64_param";
+    decoded.set(key, isInteger ? BigInt(String(parameter[choice])) : (parameter[choice] as Parameter));
   }
   return decoded;
 }

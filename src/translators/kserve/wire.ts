@@ -1,11 +1,16 @@
 import { type Int64, type Method, type ProtoMap, Schema } from "../../codecs/protobuf/schema.js";
 
-export interface InferParameter {
-  readonly bool_param?: boolean | null;
-  readonly int64_param?: Int64 | null;
-  readonly string_param?: string | null;
-  readonly double_param?: number | null;
-  readonly uint64_param?: Int64 | null;
+interface ParameterChoices {
+  readonly bool_param?: boolean;
+  readonly int64_param?: Int64;
+  readonly string_param?: string;
+  readonly double_param?: number;
+  readonly uint64_param?: Int64;
+}
+
+export interface InferParameter extends ParameterChoices {
+  /** Which member is set, in a decoded message. */
+  readonly parameter_choice?: keyof ParameterChoices;
 }
 
 export type ContentsField =
