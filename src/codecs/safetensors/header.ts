@@ -1,0 +1,111 @@
+import { isUtf8 } from "node:buffer";
+import { bytesOf } from "../../ir/bytes.js";
+import { dtypesBySpelling, WIDTH } from "../../ir/dtype.js";
+import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import type { ByteRange } from "../../ir/store.js";
+import { checkShape, elementCount, formatShape } from "../../ir/tensor.js";
+import { type JsonNode, parseJson } from "../json/node.js";
+import { DTYPE_NAMES, METADATA_KEY, type Member, PREFIX_BYTES } from "./format.js";
+
+/** The format's own bound. */
+const MAX_JSON_BYTES = 100_000_000;
+const OPEN_BRACE = 0x7b;
+const DTYPES = dtypesBySpelling(DTYPE_NAMES);
+
+export interface Entry extends Member {
+  /** Counted from the start of the file. */
+  readonly range: ByteRange;
+}
+
+export interface Header {
+  /** In the order of their data. */
+  readonly entries: readonly Entry[];
+  /** How long the whole file must be. */
+  readonly fileBytes: number;
+}
+
+/** How much of a file `readHeader` needs, told from its first PREFIX_BYTES. */
+export function headerLength(start: Uint8Array, { maxMessageBytes }: Limits): number {
+  if (start.length < PREFIX_BYTES) throw invalid(`${start.length} bytes are too few for a safetensors file`);
+  const jsonBytes = bytesOf(start).readBigUInt64LE();
+  if (jsonBytes > MAX_JSON_BYTES)
+    throw invalid(`the data is not a safetensors file: it declares a header of ${jsonBytes} bytes`);
+  if (jsonBytes > maxMessageBytes - PREFIX_BYTES)
+    throw tooLarge(`the safetensors header of ${jsonBytes} bytes`, maxMessageBytes);
+  return PREFIX_BYTES + Number(jsonBytes);
+}
+
+/** Reads the index from the start of a file, without its data. The tensors must tile the data exactly. */
+export function readHeader(start: Uint8Array, limits: Limits): Header {
+  const dataStart = headerLength(start, limits);
+  if (start.length < dataStart)
+    throw invalid(`the safetensors file ends after ${start.length} bytes, inside its header of ${dataStart}`);
+  const json = start.subarray(PREFIX_BYTES, dataStart);
+  if (json[0] !== OPEN_BRACE || !isUtf8(json))
+    throw invalid("the safetensors header is not a JSON object in UTF-8");
+  const entries: Entry[] = [];
+  for (const [name, node] of parseJson(json).entries("the safetensors header")) {
+    if (name === METADATA_KEY) checkMetadata(node);
+    else entries.push(readEntry(name, node, dataStart, limits));
+  }
+  entries.sort((a, b) => a.range.start - b.range.start || a.range.end - b.range.end);
+  let fileBytes = dataStart;
+  for (const { name, range } of entries) {
+    if (range.start !== fileBytes)
+      throw invalid(
+        `${tensorLabel(name)} starts at offset ${range.start - dataStart}, but the data before it ends at ${fileBytes - dataStart}`,
+      );
+    fileBytes = range.end;
+  }
+  return { entries, fileBytes };
+}
+
+export function checkFileLength({ fileBytes }: Header, foundBytes: number): void {
+  if (foundBytes !== fileBytes)
+    throw invalid(
+      `the safetensors header describes a file of ${fileBytes} bytes, but there are ${foundBytes > fileBytes ? "more" : foundBytes}`,
+    );
+}
+
+function checkMetadata(node: JsonNode): void {
+  if (node.kind === "null") return;
+  for (const [key, value] of node.entries(METADATA_KEY)) value.string(`${METADATA_KEY}[${quote(key)}]`);
+}
+
+function readEntry(name: string, node: JsonNode, dataStart: number, limits: Limits): Entry {
+  const label = tensorLabel(name);
+  const fields = node.entries(label);
+  const [dtypeNode, shapeNode, offsetsNode] = ["dtype", "shape", "data_offsets"].map((key) =>
+    fields.get(key),
+  );
+  if (!dtypeNode || !shapeNode || !offsetsNode || fields.size !== 3)
+    throw invalid(
+      `${label} must have the keys "dtype", "shape" and "data_offsets", but has ${quoteAll(fields.keys())}`,
+    );
+  const spelling = dtypeNode.string(`the dtype of ${label}`);
+  const dtype = DTYPES.get(spelling);
+  if (!dtype)
+    throw invalid(
+      `${label} has dtype ${quote(spelling)}; use one of ${Object.values(DTYPE_NAMES).join(", ")}`,
+    );
+  const shape = checkShape(name, readSizes(shapeNode, `the shape of ${label}`), limits);
+  const [start, end, ...extra] = readSizes(offsetsNode, `the data_offsets of ${label}`);
+  if (start === undefined || end === undefined || extra.length > 0)
+    throw invalid(`the data_offsets of ${label} must be two numbers`);
+  const neededBytes = elementCount(shape) * WIDTH[dtype];
+  if (end - start !== neededBytes)
+    throw invalid(
+      `${label} has shape ${formatShape(shape)}, which takes ${neededBytes} bytes, but its data_offsets are [${start},${end}]`,
+    );
+  return { name, dtype, shape, range: { start: dataStart + start, end: dataStart + end } };
+}
+
+function readSizes(node: JsonNode, what: string): number[] {
+  return node.items(what).map((item) => {
+    const size = item.scalar(what);
+    if (typeof size !== "bigint" || size < 0n || size > Number.MAX_SAFE_INTEGER)
+      throw invalid(`${what} must hold whole numbers from 0 to 2^53-1`);
+    return Number(size);
+  });
+}

@@ -1,0 +1,65 @@
+import { readSafetensors } from "../../codecs/safetensors/read.js";
+import { writeSafetensors } from "../../codecs/safetensors/write.js";
+import type { CallContext, Endpoint, ModelStatus } from "../../ir/backend.js";
+import type { InferResponse } from "../../ir/call.js";
+import { readingReply } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import { UNKNOWN_MODEL } from "../../ir/signature.js";
+import type { Address } from "../../transport/address.js";
+import { GrpcClient } from "../../transport/grpc-client.js";
+import { upstreamError } from "../../transport/upstream-error.js";
+import { collect } from "./chunks.js";
+import { formatInferReference } from "./reference.js";
+import { isNotFound, readStored, storeClient } from "./store-client.js";
+import { GetTensorInfo } from "./wire.js";
+
+/** Inference on a peer that resolves `infer/` references: put the inputs, name them, and get the outputs. */
+export function connectGrpc(address: Address, limits: Limits): Endpoint {
+  const client = new GrpcClient(address, limits);
+  const store = storeClient(client);
+
+  // GetTensor could run the model too, but would not tell the CID to check the outputs against.
+  async function run(model: string, inputsCid: string, context: CallContext): Promise<string> {
+    try {
+      return readStored(
+        await client.unary(GetTensorInfo, { cid: formatInferReference(model, inputsCid) }, context),
+      ).cid;
+    } catch (error) {
+      // NOT_FOUND means the model only if the inputs are there; if they are not, this throws that instead.
+      if (isNotFound(error)) await store.stat(inputsCid, context);
+      throw error;
+    }
+  }
+
+  async function download(outputsCid: string, context: CallContext): Promise<Uint8Array> {
+    try {
+      return await collect(store.get(outputsCid, context), "the file of outputs", limits);
+    } catch (error) {
+      context.signal.throwIfAborted();
+      if (isNotFound(error))
+        throw upstreamError("UNAVAILABLE", `the upstream lost the outputs: ${error.message}`);
+      return readingReply(() => {
+        throw error;
+      });
+    }
+  }
+
+  return {
+    carries: new Set(),
+    async infer({ model, inputs }, context): Promise<InferResponse> {
+      const stored = await store.put(writeSafetensors(inputs), context);
+      const file = await download(await run(model, stored.cid, context), context);
+      return { outputs: readingReply(() => readSafetensors(file, limits)) };
+    },
+    describe: async () => UNKNOWN_MODEL,
+    async status(_ref, context): Promise<ModelStatus> {
+      await client.reach(context);
+      return { versions: [{ version: "1", state: "available" }] };
+    },
+    async list(context): Promise<string[]> {
+      await client.reach(context);
+      return [];
+    },
+    close: store.close,
+  };
+}

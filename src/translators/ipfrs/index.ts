@@ -1,0 +1,20 @@
+import type { Limits } from "../../ir/limits.js";
+import type { Store } from "../../ir/store.js";
+import type { Address } from "../../transport/address.js";
+import { GrpcClient } from "../../transport/grpc-client.js";
+import { type Translator, upstreamScheme } from "../translator.js";
+import { connectGrpc } from "./grpc-client.js";
+import { grpcRoutes } from "./grpc-server.js";
+import { storeClient } from "./store-client.js";
+
+export const ipfrs: Translator = {
+  grpc: grpcRoutes,
+  upstreams: {
+    "ipfrs+grpc": upstreamScheme({}, (address, _settings, limits) => connectGrpc(address, limits)),
+  },
+};
+
+/** Another TensorService as a store. It takes only safetensors files. */
+export function connectStore(address: Address, limits: Limits): Store {
+  return storeClient(new GrpcClient(address, limits));
+}

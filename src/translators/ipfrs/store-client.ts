@@ -1,0 +1,96 @@
+import { CidHasher, parseCid } from "../../codecs/cid.js";
+import { PREFIX_BYTES } from "../../codecs/safetensors/format.js";
+import { FerryError, invalid, readingReply } from "../../ir/error.js";
+import type { Store, StoredObject } from "../../ir/store.js";
+import type { GrpcClient } from "../../transport/grpc-client.js";
+import { upstreamError } from "../../transport/upstream-error.js";
+import { type Bytes, toChunks } from "./chunks.js";
+import { encodeMetadata } from "./tensor.js";
+import {
+  Format,
+  GetTensor,
+  GetTensorInfo,
+  PutTensor,
+  type PutTensorRequest,
+  type PutTensorResponse,
+} from "./wire.js";
+
+/**
+ * A TensorService as a store of safetensors files. Nothing it says is trusted: ipfrs's own service is a mock
+ * whose constant replies would otherwise pass for success.
+ */
+export function storeClient(client: GrpcClient): Store {
+  return {
+    async put(chunks, context): Promise<StoredObject> {
+      const hasher = new CidHasher();
+      const stored = readStored(
+        await client.clientStream(PutTensor, uploadMessages(chunks, hasher), context),
+      );
+      checkHash(stored.cid, hasher);
+      return { cid: stored.cid, sizeBytes: hasher.sizeBytes };
+    },
+    // The hash covers the whole file, so a range is cut from a full read, and a mismatch is thrown at its end.
+    async *get(text, context, { start, end } = { start: 0, end: Infinity }): AsyncIterable<Uint8Array> {
+      const cid = parseCid(text);
+      const hasher = new CidHasher();
+      try {
+        for await (const { data } of client.serverStream(
+          GetTensor,
+          { cid, format: Format.SAFETENSORS },
+          context,
+        )) {
+          const offset = hasher.sizeBytes;
+          hasher.update(data);
+          const wanted = data.subarray(Math.max(start - offset, 0), Math.max(end - offset, 0));
+          if (wanted.length > 0) yield wanted;
+        }
+      } catch (error) {
+        blameMissingCid(error);
+      }
+      checkHash(cid, hasher);
+    },
+    async stat(text, context): Promise<StoredObject> {
+      const cid = parseCid(text);
+      const stored = readStored(await client.unary(GetTensorInfo, { cid }, context).catch(blameMissingCid));
+      if (stored.cid !== cid)
+        throw upstreamError("INTERNAL", `the upstream described ${stored.cid} when asked for ${cid}`);
+      return stored;
+    },
+    close: async () => client.close(),
+  };
+}
+
+export function readStored(reply: PutTensorResponse): StoredObject {
+  return readingReply(() => {
+    const stored = { cid: parseCid(reply.cid), sizeBytes: Number(reply.size) };
+    if (stored.sizeBytes <= PREFIX_BYTES)
+      throw invalid(`${stored.sizeBytes} bytes cannot be the size of ${stored.cid}`);
+    return stored;
+  });
+}
+
+export function isNotFound(error: unknown): error is FerryError {
+  return error instanceof FerryError && error.code === "NOT_FOUND";
+}
+
+async function* uploadMessages(file: Bytes, hasher: CidHasher): AsyncIterable<Partial<PutTensorRequest>> {
+  yield { metadata: encodeMetadata(undefined, "SAFETENSORS") };
+  for await (const { data } of toChunks(file)) {
+    hasher.update(data);
+    yield { chunk: data };
+  }
+}
+
+function checkHash(cid: string, hasher: CidHasher): void {
+  const actual = hasher.finish();
+  if (actual !== cid)
+    throw upstreamError(
+      "DATA_LOSS",
+      `the upstream's bytes do not match their CID: ${cid} is given for ${actual}`,
+    );
+}
+
+/** A store that lacks a CID is healthy: the mistake lies with whoever named it. */
+function blameMissingCid(error: unknown): never {
+  throw isNotFound(error) ? upstreamError(error.code, error.message, "caller") : error;
+}
