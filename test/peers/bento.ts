@@ -17,14 +17,14 @@ const DTYPES = { float32: 1, float64: 2, bool: 3, int32: 4, int64: 5, uint32: 6,
 const fieldOf = (dtype: string) => `${{ float32: "float", float64: "double" }[dtype] ?? dtype}_values`;
 
 function encodeArray(tensor: Tensor) {
-  const { dtype, shape, data } = tensor;
-  if (dtype === "string" && !data.every(isUtf8)) throw new Error("a protobuf string must be UTF-8");
-  const values = dtype === "string" ? data.map(String) : fieldValuesOf(tensor);
-  return { ndarray: { dtype: spellingIn(DTYPES, dtype), shape, [fieldOf(dtype)]: values } };
+  const { dtype, shape } = tensor;
+  return { ndarray: { dtype: spellingIn(DTYPES, dtype), shape, [fieldOf(dtype)]: fieldValuesOf(tensor) } };
 }
 
 /** No shape and one value is how BentoML writes a scalar. */
 function decodeArray({ ndarray }): Tensor {
+  // The schema in protos/ reads as bytes what BentoML declares as string.
+  if (!ndarray.string_values.every(isUtf8)) throw new Error("a protobuf string must be UTF-8");
   const dtype = dtypeIn(DTYPES, ndarray.dtype);
   return tensorOf(dtype, ndarray.shape, ndarray[fieldOf(dtype)]);
 }
