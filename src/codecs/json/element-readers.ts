@@ -131,7 +131,7 @@ export class IntegerReader implements ElementReader {
   }
 
   private store(index: number, high: number, low: number): string | undefined {
-    const { negative } = this.token;
+    const negative = this.token.sign < 0;
     // The subtraction is exact and comes first, so the sum has the right sign even where it is rounded.
     const excess = high * WORD - (negative && !this.signed ? 0 : this.bound) + low;
     if (negative ? excess > 0 : excess >= 0)

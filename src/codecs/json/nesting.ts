@@ -3,7 +3,8 @@ import { invalid } from "../../ir/error.js";
 import { formatShape } from "../../ir/tensor.js";
 import { CLOSE_LIST } from "./ascii.js";
 import type { ElementReader } from "./element-readers.js";
-import type { Scanner } from "./scanner.js";
+import type { JsonKind, Scanner } from "./scanner.js";
+import { skipValue } from "./skip-value.js";
 
 /** Walks nested lists, hands each value to a reader, and learns the shape on the way. */
 export class Nesting {
@@ -39,10 +40,7 @@ export class Nesting {
         if (depth !== this.rank && this.regular)
           throw this.ragged(scanner, depth, "is a single value, where others are lists");
         const problem = reader.read(scanner, kind, this.count++);
-        if (problem !== undefined)
-          throw invalid(
-            `${scanner.what} must be ${this.dtype}, but ${this.describe("the value", depth)} ${problem}`,
-          );
+        if (problem !== undefined) throw this.unfit(scanner, kind, depth, problem);
       }
       while (depth > base) {
         const length = (position[depth - 1] as number) + 1;
@@ -68,6 +66,14 @@ export class Nesting {
     this.shape[axis] ??= length;
     if (this.shape[axis] !== length && this.regular)
       throw this.ragged(scanner, axis, `has length ${length}, where others have length ${this.shape[axis]}`);
+  }
+
+  private unfit(scanner: Scanner, kind: JsonKind, depth: number, problem: string): Error {
+    // A kind comes from the first byte alone, and `nan` must be reported as bad syntax, not as null.
+    if (kind === "null" || kind === "boolean") skipValue(scanner, false);
+    return invalid(
+      `${scanner.what} must be ${this.dtype}, but ${this.describe("the value", depth)} ${problem}`,
+    );
   }
 
   private ragged(scanner: Scanner, depth: number, why: string): Error {

@@ -1,6 +1,6 @@
 import { DOT, LETTER_E, MINUS, PLUS, ZERO } from "./ascii.js";
 import { MAX_EXACT_POWER, MAX_POWER, powerOfTen } from "./powers-of-ten.js";
-import { Scanner } from "./scanner.js";
+import type { Scanner } from "./scanner.js";
 
 /** One more digit on anything below this stays under 2^53. */
 const HEAD_LIMIT = 9e14;
@@ -10,7 +10,8 @@ const HEAD_LIMIT = 9e14;
  * tensor, so that reading a number allocates nothing.
  */
 export class NumberToken {
-  negative = false;
+  /** 1 or -1. */
+  sign = 1;
   /** The leading digits, exactly; or NaN or Infinity for those words. */
   head = 0;
   /** The digits that did not fit in `head`. Exact up to 15 of them. */
@@ -19,7 +20,7 @@ export class NumberToken {
   exponent = 0;
   /** Written without a fraction or an exponent. */
   integer = false;
-  private source = new Scanner(Buffer.alloc(0), 0, 0, "");
+  private source: Scanner | undefined;
   private start = 0;
 
   /** Takes the number at the cursor, which must be past any white space. */
@@ -28,28 +29,28 @@ export class NumberToken {
     let at = scanner.at;
     this.source = scanner;
     this.start = at;
-    this.negative = bytes[at] === MINUS;
-    if (this.negative) at++;
-    const first = at;
+    // Arithmetic instead of a branch, because the signs of real data cannot be predicted.
+    const minus = (((bytes[at] as number) ^ MINUS) - 1) >>> 31;
+    this.sign = 1 - 2 * minus;
+    const first = at + minus;
     let head = 0;
-    let tail = 0;
-    let tailDigits = 0;
     let point = -1;
-    for (; ; at++) {
-      const digit = (bytes[at] as number) - ZERO;
-      if (digit >= 0 && digit <= 9) {
-        if (head < HEAD_LIMIT) head = head * 10 + digit;
-        else {
-          tail = tail * 10 + digit;
-          tailDigits++;
-        }
-      } else if (digit === DOT - ZERO && point < 0 && at > first) point = at;
+    let digit = 0;
+    // A 32-bit sum is much quicker than a double, and its nine digits are enough for most numbers.
+    for (at = first; ; at++) {
+      digit = (bytes[at] as number) - ZERO;
+      if (digit >= 0 && digit <= 9 && head < 1e8) head = (head * 10 + digit) | 0;
+      else if (digit === DOT - ZERO && point < 0 && at > first) point = at;
       else break;
     }
     scanner.at = at;
     this.head = head;
-    this.tail = tail;
-    this.tailDigits = tailDigits;
+    this.tail = 0;
+    this.tailDigits = 0;
+    if (digit >= 0 && digit <= 9) {
+      point = this.scanLong(scanner, point);
+      at = scanner.at;
+    }
     this.integer = point < 0;
     this.exponent = point < 0 ? 0 : point + 1 - at;
     if (at === first) return this.scanWord(scanner);
@@ -59,8 +60,31 @@ export class NumberToken {
     return ((bytes[at] as number) | 0x20) === LETTER_E ? this.scanExponent(scanner) : this;
   }
 
+  /** Takes the digits after the first nine. `point`, given and returned, is the offset of the point or -1. */
+  private scanLong(scanner: Scanner, point: number): number {
+    const { bytes } = scanner;
+    let { at } = scanner;
+    let { head, tail, tailDigits } = this;
+    for (; ; at++) {
+      const digit = (bytes[at] as number) - ZERO;
+      if (digit >= 0 && digit <= 9) {
+        if (head < HEAD_LIMIT) head = head * 10 + digit;
+        else {
+          tail = tail * 10 + digit;
+          tailDigits++;
+        }
+      } else if (digit === DOT - ZERO && point < 0) point = at;
+      else break;
+    }
+    scanner.at = at;
+    this.head = head;
+    this.tail = tail;
+    this.tailDigits = tailDigits;
+    return point;
+  }
+
   private scanWord(scanner: Scanner): this {
-    const word = scanner.bytes[scanner.at] === 0x4e && !this.negative ? "NaN" : "Infinity";
+    const word = scanner.bytes[scanner.at] === 0x4e && this.sign > 0 ? "NaN" : "Infinity";
     if (scanner.bytes[scanner.at] !== word.charCodeAt(0)) throw scanner.unexpected("a digit");
     scanner.word(word);
     this.head = Number(word);
@@ -88,7 +112,8 @@ export class NumberToken {
 
   /** Valid until the scanner moves on. */
   text(): string {
-    return this.source.bytes.toString("latin1", this.start, this.source.at);
+    const { bytes, at } = this.source as Scanner;
+    return bytes.toString("latin1", this.start, at);
   }
 
   /** The text, cut to fit in a message. */
@@ -113,7 +138,7 @@ export class NumberToken {
       size = longQuotient(head, powerOfTen(tailDigits), this.tail, powerOfTen(-exponent));
     }
     if (Number.isNaN(size)) return Number(this.text());
-    return this.negative ? -size : size;
+    return this.sign * size;
   }
 
   /** Equal to `Math.fround(Number(text))`. */
@@ -123,7 +148,7 @@ export class NumberToken {
       // The estimate is within 2e-15 of the truth. Only near a midpoint do the two sides of that differ.
       const estimate = this.head * powerOfTen(exponent);
       const size = Math.fround(estimate * (1 - 1e-14));
-      if (size === Math.fround(estimate * (1 + 1e-14))) return this.negative ? -size : size;
+      if (size === Math.fround(estimate * (1 + 1e-14))) return this.sign * size;
     }
     return Math.fround(this.toFloat64());
   }

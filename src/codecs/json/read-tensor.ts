@@ -103,7 +103,7 @@ export function inferDType(node: JsonNode): DType | undefined {
     if (kind !== "number") return dtype ?? (kind === "boolean" ? "bool" : "string");
     const fits = int64.read(scanner, kind, 0) === undefined;
     if (!int64.token.integer) return "float64";
-    dtype = fits || int64.token.negative ? (dtype ?? "int64") : "uint64";
+    dtype = fits || int64.token.sign < 0 ? (dtype ?? "int64") : "uint64";
   }
   return dtype;
 }

@@ -77,7 +77,9 @@ export function writeFloat32(out: Uint8Array, at: number, value: number): number
   const bits = singleBits[0] as number;
   const biased = (bits >> 23) & 0xff;
   if (biased === 0xff || value === 0) return writeFloat64(out, at, value);
-  if (bits < 0) out[at++] = MINUS;
+  // A positive number overwrites the sign, which saves a branch that cannot be predicted.
+  out[at] = MINUS;
+  at += bits >>> 31;
   const size = Math.abs(value);
   const reachUp = (SPACING[biased] as number) * 0.499999;
   // Below a power of two the neighbour is half as far.

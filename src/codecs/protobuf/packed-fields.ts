@@ -14,7 +14,7 @@ interface ArrayField {
 
 type Lists = Record<string, Uint8Array[]>;
 type Decode = (
-  reader: protobuf.Reader,
+  source: protobuf.Reader | Uint8Array,
   length?: number,
   endTag?: number,
   depth?: number,
@@ -47,7 +47,8 @@ function declareAsBytes(type: protobuf.Type): ReadonlyMap<number, ArrayField> {
 
 function readByWireType(type: protobuf.Type, fields: ReadonlyMap<number, ArrayField>): void {
   const generated = type.setup().decode.bind(type) as unknown as Decode;
-  const decode: Decode = (reader, length, endTag, depth, mergeInto) => {
+  const decode: Decode = (source, length, endTag, depth, mergeInto) => {
+    const reader = source instanceof protobuf.Reader ? source : protobuf.Reader.create(source);
     const start = reader.pos;
     const message = generated(reader, length, endTag, depth, mergeInto);
     const bytes = reader.buf.subarray(start, reader.pos);
