@@ -23,6 +23,7 @@ export interface Store {
     context: CallContext,
     options?: PutOptions,
   ): Promise<StoredObject>;
+  /** A range is cut at the end of the object. Corruption may show only at the end, so read it all before trusting it. */
   get(cid: string, context: CallContext, range?: ByteRange): AsyncIterable<Uint8Array>;
   stat(cid: string, context: CallContext): Promise<StoredObject>;
   close(): Promise<void>;

@@ -11,6 +11,10 @@ import { joinHostPort, type Listener, type ListenOptions, listenFailure, reporte
 /** grpc-js picks the real class by the route's type; each has the members that its type needs. */
 type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };
 
+// grpc-js prints its own line on stderr for failures that it also reports to us, such as a port in use.
+if (!process.env.GRPC_VERBOSITY && !process.env.GRPC_NODE_VERBOSITY)
+  grpc.setLogVerbosity(grpc.logVerbosity.NONE);
+
 export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOptions): Promise<Listener> {
   const server = new grpc.Server({
     "grpc.max_receive_message_length": options.limits.maxMessageBytes,
@@ -97,7 +101,10 @@ async function serve(
   }
 }
 
-/** The caller's messages. A stream that was cut short throws, so that half an upload never looks whole. */
+/**
+ * The caller's messages. A cancelled stream throws, but a Node client half-closes just before it cancels,
+ * so a handler must still judge from the content whether an upload is whole.
+ */
 async function* incoming(call: Readable, signal: AbortSignal): AsyncIterable<Uint8Array> {
   yield* call.iterator({ destroyOnReturn: false });
   signal.throwIfAborted();
