@@ -15,9 +15,13 @@ export function loadProtos(protocol: string) {
   return loadSync(files, { includeDirs: [folder, PROTOS], keepCase: true, longs: String, defaults: true });
 }
 
-/** Makes a call of any kind on a connection of its own, so that a client has nothing to close. */
+/** An idle channel does not keep the process alive, so a client has nothing to close. */
+const CHANNELS = new Map<string, Client>();
+
+/** Makes a call of any kind, unary or streaming. */
 export function callGrpc(address: string, method: MethodDefinition<object, object>, ...requests: object[]) {
-  const client = new Client(address, credentials.createInsecure(), OPTIONS);
+  const client = CHANNELS.get(address) ?? new Client(address, credentials.createInsecure(), OPTIONS);
+  CHANNELS.set(address, client);
   const call = client.makeBidiStreamRequest(method.path, method.requestSerialize, method.responseDeserialize);
   const replies = [];
   let servedBy: string | undefined;
@@ -28,9 +32,13 @@ export function callGrpc(address: string, method: MethodDefinition<object, objec
   for (const request of requests) call.write(request);
   call.end();
   return new Promise((resolve, reject) => {
-    call.on("error", ({ code, details }) => reject(Object.assign(new Error(details), { code })));
+    call.on("error", ({ code, details }) => {
+      // A channel that failed to connect backs off, and would fail the first calls to a later server on its port.
+      if (code === status.UNAVAILABLE && CHANNELS.delete(address)) client.close();
+      reject(Object.assign(new Error(details), { code }));
+    });
     call.on("end", () => resolve({ reply: replies[0], replies, servedBy }));
-  }).finally(() => client.close());
+  });
 }
 
 /** A handler takes a list where the request is a stream, and gives a list where the reply is one. */

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { countOf, type DType, elementsOf, type Tensor, tensorOf } from "./tensor.js";
+import { countOf, type DType, elementsOf, remembered, type Tensor, tensorOf } from "./tensor.js";
 
 /** Strings, to step over them, and the tokens that JSON.parse refuses or rounds. */
 const SPECIAL = /"(?:[^"\\]|\\.)*"|NaN|-?Infinity|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
@@ -15,14 +15,18 @@ export function parseJson(bytes: Buffer) {
 
 /** The shape is that of the nesting, unless it is given. */
 export function tensorFromJson(dtype: DType, json: unknown, shape = shapeOf(json)): Tensor {
-  const values = [];
+  const nesting = shapeOf(json);
+  const values = dtype.includes("float") ? new Float64Array(countOf(nesting)) : [];
   const kind = dtype === "string" ? "string" : dtype === "bool" ? "boolean" : "number";
+  let count = 0;
   const visit = (node, [size, ...inner]: number[]) => {
     if (node.length !== size) throw new Error("the lists are ragged");
-    if (inner.length) for (const child of node) visit(child, inner);
-    else for (const leaf of node) values.push(typeof leaf === kind ? leaf : specialElement(dtype, leaf));
+    for (let i = 0; i < size; i++) {
+      if (inner.length) visit(node[i], inner);
+      else values[count++] = typeof node[i] === kind ? node[i] : specialElement(dtype, node[i]);
+    }
   };
-  visit([json], [1, ...shapeOf(json)]);
+  visit([json], [1, ...nesting]);
   return tensorOf(dtype, shape, values);
 }
 
@@ -37,9 +41,6 @@ function specialElement(dtype: DType, leaf) {
   throw new Error(`${JSON.stringify(leaf)} is no ${dtype}`);
 }
 
-/** Large tensors are sent many times over, and printing them would take most of a test's time. */
-const TOKENS = new WeakMap<object, string[]>();
-
 /** One JSON value per element. A string that is not UTF-8 takes TF Serving's `{"b64": ...}` form. */
 function tokensOf(tensor: Tensor): string[] {
   const token = (value) => {
@@ -48,18 +49,17 @@ function tokensOf(tensor: Tensor): string[] {
     const text = Object.is(value, -0) ? "-0" : String(value);
     return tensor.dtype.includes("float") && /^-?\d+$/.test(text) ? `${text}.0` : text;
   };
-  if (!TOKENS.has(tensor)) TOKENS.set(tensor, Array.from(elementsOf(tensor), token));
-  return TOKENS.get(tensor);
+  return Array.from(elementsOf(tensor), token);
 }
 
-export const flatJson = (tensor: Tensor) => `[${tokensOf(tensor)}]`;
+export const flatJson = remembered((tensor: Tensor) => `[${tokensOf(tensor)}]`);
 
 export function nestedJson(tensor: Tensor): string {
   return tensor.shape.length ? `[${jsonRows(tensor)}]` : tokensOf(tensor)[0];
 }
 
 /** One nested JSON value for each index of the first axis. */
-export function jsonRows(tensor: Tensor): string[] {
+export const jsonRows = remembered((tensor: Tensor): string[] => {
   const { shape } = tensor;
   if (shape.length === 0 || shape.slice(0, -1).includes(0)) throw new Error(`lists cannot hold [${shape}]`);
   let rows = tokensOf(tensor);
@@ -71,7 +71,7 @@ export function jsonRows(tensor: Tensor): string[] {
     );
   }
   return rows;
-}
+});
 
 /** An object whose values are JSON already. */
 export function jsonObject(members: Record<string, string>): string {

@@ -33,6 +33,15 @@ export function mapValues<A, B>(record: Record<string, A>, change: (value: A, ke
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
+/** A large tensor is sent many times over, and converting it each time would take most of a test's time. */
+export function remembered<From extends object, To>(convert: (from: From) => To) {
+  const results = new WeakMap<From, To>();
+  return (from: From) => {
+    if (!results.has(from)) results.set(from, convert(from));
+    return results.get(from);
+  };
+}
+
 /** Reads a protocol's table of dtype spellings backwards. */
 export function dtypeIn(table: Partial<Record<DType, unknown>>, spelling: unknown): DType {
   const found = Object.entries(table).find(([, candidate]) => candidate === spelling);
@@ -109,10 +118,6 @@ function toHalf(value: number, fractionBits: number): number {
 }
 
 /** Elements as a repeated protobuf field takes them. */
-export function fieldValuesOf(tensor: Tensor) {
-  const elements = elementsOf(tensor);
-  if (tensor.dtype.endsWith("int64")) return Array.from(elements, String);
-  const values = new Array(elements.length);
-  for (let i = 0; i < values.length; i++) values[i] = elements[i];
-  return values;
-}
+export const fieldValuesOf = remembered((tensor: Tensor) =>
+  tensor.dtype.endsWith("int64") ? Array.from(elementsOf(tensor), String) : Array.from(elementsOf(tensor)),
+);

@@ -1,0 +1,18 @@
+import { cast, tensorOf, UPSTREAMS } from "../peers/index.js";
+import { SMALL_CASES } from "./cases.js";
+import { bothWays, describeMatrix, type Exchange, PLAIN_OUTPUTS } from "./matrix.js";
+
+const INT32 = tensorOf("int32", [2], [-(2 ** 31), 2 ** 31 - 1]);
+const TO_INT32 = { inputs: { feed0: INT32 }, outputs: PLAIN_OUTPUTS };
+
+const CASTS: Exchange[] = [
+  { ...TO_INT32, name: "int64 that fits an int32 input", sent: { feed0: cast(INT32, "int64") } },
+  {
+    ...TO_INT32,
+    name: "int64 that overflows an int32 input",
+    sent: { feed0: tensorOf("int64", [2], [0, 2 ** 31]) },
+    uncastable: "feed0",
+  },
+];
+
+for (const upstream of UPSTREAMS) describeMatrix(upstream, [...SMALL_CASES.flatMap(bothWays), ...CASTS]);
