@@ -1,5 +1,5 @@
 import type { InferRequest, InferResponse, ModelRef } from "./call.js";
-import type { ModelInfo } from "./signature.js";
+import { type ModelInfo, type Signature, selectSignature, UNKNOWN_MODEL } from "./signature.js";
 
 export interface CallContext {
   /** Aborts, with a FerryError as its reason, when the caller leaves or the deadline passes. */
@@ -53,4 +53,13 @@ export interface Endpoint extends Backend {
 
 export function isReady(status: ModelStatus): boolean {
   return status.versions.some(({ state }) => state === "available");
+}
+
+/** The signature that a call meets. When metadata cannot be had, the call itself will show why. */
+export async function knownSignature(
+  backend: Backend,
+  ref: ModelRef,
+  context: CallContext,
+): Promise<Signature | undefined> {
+  return selectSignature(await backend.describe(ref, context).catch(() => UNKNOWN_MODEL), ref.method);
 }

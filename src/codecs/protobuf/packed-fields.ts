@@ -28,7 +28,7 @@ export function keepArraysPacked(root: protobuf.Root): void {
   for (const [type, fields] of rewritten) if (fields.size > 0) readByWireType(type, fields);
 }
 
-function* typesIn(namespace: protobuf.NamespaceBase): Iterable<protobuf.Type> {
+export function* typesIn(namespace: protobuf.NamespaceBase): Iterable<protobuf.Type> {
   for (const nested of namespace.nestedArray) {
     if (nested instanceof protobuf.Type) yield nested;
     if (nested instanceof protobuf.Namespace) yield* typesIn(nested);

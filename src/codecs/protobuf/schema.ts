@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import protobuf from "protobufjs";
 import { bytesOf } from "../../ir/bytes.js";
 import { invalid } from "../../ir/error.js";
-import { keepArraysPacked } from "./packed-fields.js";
+import { keepArraysPacked, typesIn } from "./packed-fields.js";
 
 const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url));
 
@@ -26,9 +26,9 @@ export interface Method<Request, Response> {
 /**
  * Messages and methods from files under `protos/`, with the field names that the files use.
  *
- * A decoded message reads an absent scalar as its default, an absent list or map as empty, and an absent message,
- * `optional` field or oneof member as null. Enums are numbers and bytes are views. A field marked `[packed = true]`
- * holds tensor data and is a PackedArray.
+ * A decoded message reads an absent scalar as its default, an absent list or map as empty, and an absent message or
+ * `optional` field as null. A oneof's own name holds the name of the member that is set. Enums are numbers and
+ * bytes are views. A field marked `[packed = true]` holds tensor data and is a PackedArray.
  */
 export class Schema {
   readonly #root = new protobuf.Root();
@@ -36,6 +36,14 @@ export class Schema {
   constructor(...files: string[]) {
     this.#root.resolvePath = (_from, file) => PROTOS + file;
     keepArraysPacked(this.#root.loadSync(files, { keepCase: true }));
+    // protobufjs reads absent bytes as a plain array.
+    for (const type of typesIn(this.#root)) {
+      for (const { name } of type.fieldsArray.filter(
+        (field) => field.bytes && !field.repeated && !field.map,
+      )) {
+        type.ctor.prototype[name] = Buffer.alloc(0);
+      }
+    }
   }
 
   message<T>(fullName: string): Codec<T> {

@@ -39,8 +39,6 @@ export function storeClient(client: GrpcClient): Store {
           { cid, format: Format.SAFETENSORS },
           context,
         )) {
-          // protobufjs reads absent bytes as a plain empty array.
-          if (data.length === 0) continue;
           const offset = hasher.sizeBytes;
           hasher.update(data);
           const wanted = data.subarray(Math.max(start - offset, 0), Math.max(end - offset, 0));

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { type Backend, type CallContext, isReady } from "../../ir/backend.js";
 import { type ModelRef, pinnedVersion } from "../../ir/call.js";
 import { FerryError } from "../../ir/error.js";
@@ -9,6 +8,7 @@ import {
   type TensorSpec,
   wireShape,
 } from "../../ir/signature.js";
+import { VERSION } from "../../transport/version.js";
 import { DATATYPE, DTYPE } from "./tensor.js";
 import type { ModelMetadata, ServerMetadata, TensorMetadata } from "./wire.js";
 
@@ -16,7 +16,7 @@ export const BINARY_EXTENSION = "binary_tensor_data";
 
 export const SERVER_METADATA: ServerMetadata = {
   name: "tensorferry",
-  version: (createRequire(import.meta.url)("../../../package.json") as { version: string }).version,
+  version: VERSION,
   extensions: [BINARY_EXTENSION, "parameters", "sequence"],
 };
 

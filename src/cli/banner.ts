@@ -1,0 +1,50 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import type { RouteSummary } from "../routing.js";
+import type { Sidecar } from "../sidecar.js";
+import { formatTable } from "./table.js";
+
+/** What `serve` prints when it is ready. */
+export function banner({ listeners, routes, restAddress }: Sidecar): string {
+  const addresses = listeners.map(({ protocol, address }) =>
+    protocol === "grpc" ? ["gRPC", address] : ["REST", `http://${address}`],
+  );
+  return [
+    "Tensorferry is ready.",
+    formatTable(addresses, "  "),
+    "Routes",
+    formatTable(
+      routes.map((route) => [
+        route.model + (route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""),
+        targetsOf(route),
+      ]),
+      "  ",
+    ),
+    "Try",
+    `  ${curlLine(routes[0] as RouteSummary, `http://${restAddress.replace(/^(0\.0\.0\.0|\[::\]):/, "localhost:")}`)}`,
+  ].join("\n");
+}
+
+function targetsOf({ upstreams, embedded }: RouteSummary): string {
+  const path = embedded && relative(".", embedded.path);
+  const model = embedded && `${path?.startsWith("..") ? embedded.path : path} on ${embedded.provider}`;
+  return upstreams.length === 0
+    ? `embedded ${model}`
+    : `${upstreams.join(", ")}${model ? `, fallback ${model}` : ""}`;
+}
+
+/** An `example.json` beside a model file is a v1 predict request to show. */
+function curlLine({ model, embedded }: RouteSummary, base: string): string {
+  if (model === "*") return `curl ${base}/readyz`;
+  const name = encodeURIComponent(model).replace(
+    /[!'()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16)}`,
+  );
+  const example = embedded && join(dirname(embedded.path), "example.json");
+  if (!example || !existsSync(example)) return `curl ${base}/v2/models/${name}`;
+  const body = readFileSync(example, "utf8")
+    .trim()
+    .replace(/\s*\n\s*/g, "")
+    .replaceAll("'", `'\\''`);
+  return `curl ${base}/v1/models/${name}:predict -d '${body}'`;
+}

@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { ConfigError } from "../config/error.js";
+import type { ServeFlags } from "../config/flags.js";
+import { VERSION } from "../transport/version.js";
+
+const USAGE_EXIT_CODE = 2;
+
+function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+const program = new Command("tensorferry")
+  .description("Lets an unchanged inference client talk to a server of another protocol.")
+  .version(VERSION)
+  .exitOverride();
+
+program
+  .command("serve")
+  .description("accept calls in every protocol, and forward them to an upstream or an embedded model")
+  .option("--config <file>", "a YAML or JSON file; flags win over its keys")
+  .option(
+    "--upstream <url>",
+    "where calls go, such as kserve+grpc://127.0.0.1:8001; repeat it for replicas",
+    collect,
+  )
+  .option("--model <[name=]path>", "an ONNX file to run here; with an upstream, it is the fallback", collect)
+  .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
+  .option("--port <n>", "the port of all gRPC services (default: 8500)")
+  .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")
+  .option("--device <device>", "auto, cpu, cuda or webgpu (default: auto)")
+  .option("--log-level <level>", "debug, info, warn, error or silent (default: info)")
+  .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
+
+program
+  .command("demo")
+  .description("classify digits through every protocol, then stop the upstream and do it again")
+  .action(async () => (await import("./demo.js")).demo());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : USAGE_EXIT_CODE;
+  } else {
+    console.error((error as Error).message.replace(/^/gm, "tensorferry: "));
+    process.exitCode = error instanceof ConfigError ? USAGE_EXIT_CODE : 1;
+  }
+}

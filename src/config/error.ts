@@ -1,0 +1,4 @@
+/** A mistake in the config file or the flags. Each line of the message is one mistake. */
+export class ConfigError extends Error {
+  override readonly name = "ConfigError";
+}

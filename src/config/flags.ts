@@ -1,0 +1,63 @@
+import { basename, dirname, extname, resolve } from "node:path";
+import { isObject } from "./fields.js";
+import { readConfigFile } from "./file.js";
+import { formatPath, type KeyPath, parseConfig } from "./parse.js";
+import type { Config } from "./schema.js";
+
+export interface ServeFlags {
+  readonly config?: string;
+  readonly upstream?: readonly string[];
+  /** Each is `[NAME=]PATH`. */
+  readonly model?: readonly string[];
+  readonly host?: string;
+  readonly port?: string;
+  readonly restPort?: string;
+  readonly device?: string;
+  readonly logLevel?: string;
+}
+
+/** Builds the same config that a file does. A flag wins over the file's key of the same name. */
+export function configFromFlags({ config, model = [], upstream, ...plain }: ServeFlags): Config {
+  const file = config === undefined ? undefined : readConfigFile(config);
+  const settings: Record<string, unknown> = { ...file?.settings, ...plain };
+  if (upstream) settings.upstream = { ...(isObject(settings.upstream) && settings.upstream), url: upstream };
+  const listed = settings.routes ?? [];
+  if (Array.isArray(listed)) settings.routes = withModels(listed, model);
+
+  function locate(path: KeyPath): string {
+    const [key, second, third] = path;
+    if (typeof key === "string" && Object.hasOwn(plain, key))
+      return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    if (key === "upstream" && upstream && (second === "url" || !file)) {
+      return second === "url"
+        ? `--upstream ${upstream[Number(third ?? 0)]?.replace(/\/\/[^/]*@/, "//")}`
+        : `--upstream: ${formatPath(path.slice(1))}`;
+    }
+    if (key === "routes" && Array.isArray(listed) && Number(second) >= listed.length) return "--model";
+    return file ? file.locate(path) : formatPath(path);
+  }
+
+  return parseConfig(settings, { folder: file?.folder ?? ".", locate });
+}
+
+/** Gives each model's file to the routes that have its name, and adds a route for each of the rest. */
+function withModels(routes: readonly unknown[], flags: readonly string[]): unknown[] {
+  const models = flags.map((flag) => {
+    const { name, file = "" } = /^(?:(?<name>[^=]+)=)?(?<file>.*)$/s.exec(flag)?.groups ?? {};
+    return { model: name ?? nameOf(resolve(file)), embedded: resolve(file) };
+  });
+  const names = routes.map((route) => isObject(route) && String(route.model));
+  const merged = routes.map((route, index) => {
+    const path = models.find(({ model }) => model === names[index])?.embedded;
+    return path && isObject(route)
+      ? { ...route, embedded: { ...(isObject(route.embedded) && route.embedded), path } }
+      : route;
+  });
+  return [...merged, ...models.filter(({ model }) => !names.includes(model))];
+}
+
+/** `digits.onnx` and `digits/model.onnx` are both "digits". */
+function nameOf(path: string): string {
+  const stem = basename(path, extname(path));
+  return (stem === "model" && basename(dirname(path))) || stem;
+}

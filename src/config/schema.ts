@@ -1,0 +1,101 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { DEFAULT_LIMITS } from "../ir/limits.js";
+import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
+import { cast, mappingShape } from "./mapping-schema.js";
+import { signature } from "./signature-schema.js";
+import { upstreamSchema } from "./upstream-schema.js";
+
+let baseFolder = ".";
+
+const path = z
+  .string()
+  .min(1)
+  .transform((file) => resolve(baseFolder, file));
+const port = wholeNumber(0, 65535);
+const device = z.enum(["auto", "cpu", "cuda", "webgpu"]);
+const upstream = upstreamSchema(path);
+
+const embedded = shorthand(
+  { type: "string" },
+  (value) => (typeof value === "string" ? { path: value } : value),
+  section({ path: path.describe("An ONNX file"), device: device.optional(), ...mappingShape(path) }),
+);
+
+const route = section({
+  model: name,
+  methods: listOf(name)
+    .default([])
+    .describe("The methods or signature names that this route takes; others are refused"),
+  signature: signature.optional().describe("What callers send and get"),
+  cast: cast.default("round"),
+  upstream: shorthand({ const: false }, (value) => (value === false ? null : value), upstream.nullable())
+    .optional()
+    .describe("In place of the top-level upstream; false for none"),
+  embedded: embedded
+    .optional()
+    .describe("A model that runs here: the upstream's fallback, or the only target"),
+});
+
+const fields = section({
+  $schema: z.string().optional(),
+  host: z.string().min(1).default("127.0.0.1"),
+  port: port.default(8500).describe("The port of all gRPC services"),
+  restPort: port.default(8501).describe("The port of all HTTP routes"),
+  listeners: z
+    .array(section({ protocol: z.enum(["grpc", "rest"]), host: z.string().min(1).optional(), port }))
+    .default([])
+    .describe("More ports that serve the same"),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  limits: section({
+    maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
+    maxRank: wholeNumber(1, 255).default(DEFAULT_LIMITS.maxRank),
+  }).prefault({}),
+  store: section({
+    maxBytes: wholeNumber(1).default(2 ** 30),
+    ttlMs: wholeNumber(1).default(3_600_000),
+  }).prefault({}),
+  device: device.default("auto"),
+  upstream: upstream
+    .optional()
+    .describe("Serves every model name, and each route that has no upstream of its own"),
+  routes: z.array(route).default([]),
+});
+
+export type Config = z.output<typeof fields>;
+export type RouteConfig = Config["routes"][number];
+export type EmbeddedConfig = NonNullable<RouteConfig["embedded"]>;
+
+export const configSchema = fields.superRefine((config, context) => {
+  if (!config.upstream && config.routes.length === 0) {
+    context.addIssue(
+      'there is nothing to serve; give --upstream, --model, or a --config file with "upstream" or "routes"',
+    );
+  }
+  const taken = new Set<string>();
+  config.routes.forEach((each, index) => {
+    const refuse = (message: string): void =>
+      context.addIssue({ code: "custom", path: ["routes", index], message });
+    if (!each.embedded && !upstreamOf(each, config))
+      refuse('a route needs an "upstream" or an "embedded" model');
+    for (const method of each.methods.length > 0 ? each.methods : [undefined]) {
+      const key = JSON.stringify([each.model, method]);
+      if (taken.has(key))
+        refuse(`an earlier route already takes model "${each.model}"${method ? `, method "${method}"` : ""}`);
+      taken.add(key);
+    }
+  });
+});
+
+export function upstreamOf(each: RouteConfig, config: Config): Config["upstream"] {
+  return each.upstream === null ? undefined : (each.upstream ?? config.upstream);
+}
+
+/** Checks a config whose relative paths start at `folder`. */
+export function checkConfig(input: unknown, folder: string): z.ZodSafeParseResult<Config> {
+  // zod passes no context to transforms. Parsing is synchronous, so no other parse can see this value.
+  baseFolder = folder;
+  return configSchema.safeParse(input, {
+    error: (issue) => (issue.input === undefined ? "this key is required" : undefined),
+  });
+}

@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { UPSTREAM_SCHEMES } from "../translators/list.js";
+import type { UpstreamScheme } from "../translators/translator.js";
+import { isObject, listOf, mapOf, name, section, shorthand } from "./fields.js";
+import { mappingShape } from "./mapping-schema.js";
+import { parseUpstreamUrl, querySettings, type UpstreamUrl } from "./upstream-url.js";
+
+const url = z.string().transform((text, context) => {
+  const parsed = parseUpstreamUrl(text);
+  if (typeof parsed !== "string") return parsed;
+  context.addIssue(parsed);
+  return z.NEVER;
+});
+
+const OWN_SHAPE = {
+  url: listOf(url)
+    .refine((urls) => urls.length > 0, "expected at least one URL")
+    .refine((urls) => new Set(urls.map(({ scheme }) => scheme)).size < 2, "replicas must share one scheme"),
+  model: name.optional().describe("The upstream's name for the model"),
+  method: name.optional().describe("The method or signature name for callers that send none"),
+  methods: mapOf(name).describe("From a caller's method or signature name to the upstream's"),
+  forwardHeaders: listOf(z.string().toLowerCase()).default([]),
+};
+
+/** Which of these keys an upstream may have, and with what values, depends on its scheme. */
+const SCHEME_KEYS = [
+  ...new Set([...UPSTREAM_SCHEMES.values()].flatMap(({ settings }) => Object.keys(settings))),
+];
+
+export type UpstreamConfig = z.output<z.ZodObject<typeof OWN_SHAPE & ReturnType<typeof mappingShape>>> & {
+  readonly scheme: UpstreamScheme;
+  readonly settings: Readonly<Record<string, unknown>>;
+};
+
+export function upstreamSchema(path: z.ZodType<string>): z.ZodType<UpstreamConfig> {
+  const schemeShape = Object.fromEntries(SCHEME_KEYS.map((key) => [key, z.unknown().optional()]));
+  const checked = section({ ...schemeShape, ...OWN_SHAPE, ...mappingShape(path) }).transform(
+    (upstream, context) => {
+      const schemeName = (upstream.url[0] as UpstreamUrl).scheme;
+      const scheme = UPSTREAM_SCHEMES.get(schemeName) as UpstreamScheme;
+      const given = Object.entries(upstream).filter(
+        ([key, value]) => SCHEME_KEYS.includes(key) && value !== undefined,
+      );
+      for (const [key] of given.filter(([each]) => !(each in scheme.settings))) {
+        context.addIssue({ code: "custom", path: [key], message: `${schemeName} has no such setting` });
+      }
+      const settings = z.object(scheme.settings).safeParse(Object.fromEntries(given));
+      for (const issue of settings.error?.issues ?? [])
+        context.addIssue({ code: "custom", path: issue.path, message: issue.message });
+      return { ...upstream, scheme, settings: settings.data ?? {} };
+    },
+  );
+  return shorthand({ type: ["string", "array"], items: { type: "string" } }, withQuerySettings, checked);
+}
+
+function withQuerySettings(value: unknown): unknown {
+  const upstream = typeof value === "string" || Array.isArray(value) ? { url: value } : value;
+  return isObject(upstream)
+    ? { ...Object.fromEntries([upstream.url].flat().flatMap(querySettings)), ...upstream }
+    : upstream;
+}

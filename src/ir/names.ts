@@ -1,0 +1,32 @@
+import { quote, quoteAll } from "./error.js";
+import type { TensorSpec } from "./signature.js";
+
+type Named = Pick<TensorSpec, "name" | "graphName">;
+
+/** `x:0` is TensorFlow's name for the first output of node `x`. `x:1` is another tensor. */
+export function withoutIndex(name: string): string {
+  return name.endsWith(":0") ? name.slice(0, -2) : name;
+}
+
+/**
+ * The tensor that `name` means: the exact name, then a graph name, then with `:0` left off. `lone` says that
+ * each side has just one tensor, so that any name will do. Position never counts.
+ */
+export function matchName<T extends Named>(
+  name: string,
+  candidates: readonly T[],
+  lone: boolean,
+): T | undefined {
+  const node = withoutIndex(name);
+  return (
+    candidates.find((candidate) => candidate.name === name) ??
+    candidates.find(({ graphName }) => graphName !== undefined && withoutIndex(graphName) === node) ??
+    candidates.find((candidate) => withoutIndex(candidate.name) === node) ??
+    (lone && candidates.length === 1 ? candidates[0] : undefined)
+  );
+}
+
+export function noSuchName(side: "input" | "output", name: string, candidates: readonly Named[]): string {
+  const problem = name === "" ? `the ${side} has no name` : `there is no ${side} ${quote(name)}`;
+  return `${problem}; the ${side}s are ${quoteAll(candidates.map((candidate) => candidate.name))}`;
+}

@@ -1,0 +1,116 @@
+import { LRUCache } from "lru-cache";
+import type { Backend, CallContext, Feature } from "../ir/backend.js";
+import { knownSignature } from "../ir/backend.js";
+import type { InferRequest, InferResponse } from "../ir/call.js";
+import type { CastMode } from "../ir/cast.js";
+import { invalid, quote } from "../ir/error.js";
+import type { Log } from "../ir/log.js";
+import { withoutIndex } from "../ir/names.js";
+import type { Signature } from "../ir/signature.js";
+import { toTensor } from "../ir/to-tensor.js";
+import type { NamedValue } from "../ir/value.js";
+import { bindCall, reachesIntoGraph } from "./bind-call.js";
+import { columnsOf } from "./bind-inputs.js";
+import { carriedRef, refuseUncarried } from "./refuse-uncarried.js";
+
+export interface AdaptOptions {
+  /** Names the target in messages. */
+  readonly who: string;
+  readonly carries: ReadonlySet<Feature>;
+  readonly cast: CastMode;
+  /** Method names that the config lists, which are no surprise to a target that has none. */
+  readonly listedMethods: readonly string[];
+  readonly log: Log;
+}
+
+/** Fits a call to a target with no configuration: to its signature, and to what its protocol can carry. */
+export function adapt(inner: Backend, { who, carries, cast, listedMethods, log }: AdaptOptions): Backend {
+  const warned = new LRUCache<string, true>({ max: 1000 });
+
+  function warnOfIgnoredMethod({ model, method }: InferRequest): void {
+    if (
+      method === undefined ||
+      carries.has("methods") ||
+      listedMethods.includes(method) ||
+      warned.has(quote(method))
+    )
+      return;
+    warned.set(quote(method), true);
+    log.warn(
+      { model, method },
+      `the ${who} has no method names, so any is accepted; list the route's "methods" to refuse others`,
+    );
+  }
+
+  function fit(request: InferRequest, signature: Signature | undefined): InferRequest {
+    const bound =
+      signature && !reachesIntoGraph(request, signature, carries)
+        ? bindCall(request, signature, cast)
+        : request;
+    const plainNames = bound.graphNames && !carries.has("graphNames");
+    const spell = (name: string): string => (plainNames ? withoutIndex(name) : name);
+    const inputs = (carries.has("payloads") ? bound.inputs : bound.inputs.flatMap(columnsOf)).map(
+      (input) => ({
+        ...input,
+        name: spell(input.name) || "input",
+        value: carries.has("payloads") && input.value.kind !== "untyped" ? input.value : toTensor(input),
+      }),
+    );
+    refuseRepeatedInput(inputs);
+    return {
+      ...bound,
+      inputs,
+      outputs: bound.outputs?.map((output) => ({ ...output, name: spell(output.name) })),
+      graphNames: bound.graphNames && !plainNames,
+    };
+  }
+
+  async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
+    warnOfIgnoredMethod(request);
+    refuseUncarried(request, carries, who);
+    const carried = carriedRef(request, carries, who);
+    const signature = await knownSignature(inner, carried, context);
+    const fitted = fit(carried, signature);
+    // A session answers a repeated fetch twice, but every other server refuses it.
+    const outputs = fitted.outputs && [
+      ...new Map(fitted.outputs.map((output) => [output.name, output])).values(),
+    ];
+    const response = await inner.infer({ ...fitted, outputs }, context);
+    return {
+      ...response,
+      outputs: response.outputs.flatMap((output) =>
+        underAskedNames(named(output, signature), request, fitted),
+      ),
+    };
+  }
+
+  return {
+    infer,
+    describe: async (ref, context) => inner.describe(carriedRef(ref, carries, who), context),
+    status: async (ref, context) => inner.status(carriedRef(ref, carries, who), context),
+    list: inner.list,
+  };
+}
+
+function refuseRepeatedInput(inputs: readonly NamedValue[]): void {
+  const seen = new Set<string>();
+  for (const { name } of inputs) {
+    if (seen.has(name)) throw invalid(`input ${quote(name)} is given twice`);
+    seen.add(name);
+  }
+}
+
+function named(output: NamedValue, signature: Signature | undefined): NamedValue {
+  if (output.name !== "") return output;
+  return { ...output, name: (signature?.outputs.length === 1 && signature.outputs[0]?.name) || "output" };
+}
+
+/** An output under each name that it was asked for by, or else under its own. */
+function underAskedNames(output: NamedValue, asked: InferRequest, fitted: InferRequest): NamedValue[] {
+  const names = new Set(
+    asked.outputs
+      ?.filter((_, index) => fitted.outputs?.[index]?.name === output.name)
+      .map(({ name }) => name),
+  );
+  return names.size === 0 ? [output] : [...names].map((name) => ({ ...output, name }));
+}

@@ -1,0 +1,85 @@
+import { type CastMode, castTensor } from "../ir/cast.js";
+import { invalid, quote, quoteAll } from "../ir/error.js";
+import { matchName, noSuchName } from "../ir/names.js";
+import type { TensorSpec } from "../ir/signature.js";
+import { toTensor } from "../ir/to-tensor.js";
+import type { NamedValue, Value } from "../ir/value.js";
+
+/** Gives each input the name and dtype of its place in a signature, or refuses the call. */
+export function bindInputs(
+  inputs: readonly NamedValue[],
+  specs: readonly TensorSpec[],
+  mode: CastMode,
+): NamedValue[] {
+  const given = inputs.flatMap((input) => (standsForColumns(input, specs) ? columnsOf(input) : [input]));
+  const bound = new Map<string, NamedValue>();
+  for (const input of given) {
+    const spec = specFor(input, given.length, specs);
+    if (!spec) continue;
+    if (bound.has(spec.name)) throw invalid(`input ${quote(spec.name)} is given twice`);
+    bound.set(spec.name, {
+      ...input,
+      name: spec.name,
+      value: fitValue({ ...input, name: input.name || spec.name }, spec, mode),
+    });
+  }
+  const missing = specs.filter(({ name, optional }) => !optional && !bound.has(name));
+  if (missing.length > 0) {
+    throw invalid(
+      `the call lacks input ${quoteAll(missing.map(({ name }) => name))}; the inputs are ${quoteAll(specs.map(({ name }) => name))}`,
+    );
+  }
+  return [...bound.values()];
+}
+
+/**
+ * For a signature that the upstream may not share: it supplies the dtype or the name that an input came
+ * without, and everything else stays as the caller sent it.
+ */
+export function completeInputs(
+  inputs: readonly NamedValue[],
+  specs: readonly TensorSpec[],
+  mode: CastMode,
+): NamedValue[] {
+  return inputs.flatMap((input) => {
+    const untyped = input.value.kind === "untyped";
+    if (!untyped && (input.name !== "" || specs.length > 1)) return [input];
+    const spec = specFor(input, inputs.length, specs);
+    if (!spec) return [];
+    const name = input.name || spec.name;
+    return [{ ...input, name, value: untyped ? fitValue({ ...input, name }, spec, mode) : input.value }];
+  });
+}
+
+/** A value as the kind and dtype that `spec` asks for. */
+export function fitValue(named: NamedValue, { dtype, kind = "tensor" }: TensorSpec, mode: CastMode): Value {
+  const { name, value } = named;
+  if (value.kind === "untyped") return dtype ? value.read(name, dtype, mode) : toTensor(named);
+  return dtype && kind === "tensor" ? castTensor(name, toTensor(named), dtype, mode) : value;
+}
+
+/** A table as one input for each column; any other value as it is. */
+export function columnsOf(input: NamedValue): NamedValue[] {
+  return input.value.kind === "table"
+    ? input.value.columns.map(({ name, values }) => ({ name, value: values }))
+    : [input];
+}
+
+function standsForColumns({ value }: NamedValue, specs: readonly TensorSpec[]): boolean {
+  return (
+    value.kind === "table" &&
+    value.columns.some(({ name }) => specs.some((spec) => spec.name === name && spec.kind !== "table"))
+  );
+}
+
+/** Undefined for an input that the caller's protocol ignores. */
+function specFor(
+  { name, value }: NamedValue,
+  givenCount: number,
+  specs: readonly TensorSpec[],
+): TensorSpec | undefined {
+  const required = specs.filter(({ optional }) => !optional);
+  const spec = matchName(name, specs, givenCount === 1) ?? matchName(name, required, givenCount === 1);
+  if (spec || (value.kind === "untyped" && value.ignorable)) return spec;
+  throw invalid(noSuchName("input", name, specs));
+}

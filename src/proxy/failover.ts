@@ -1,0 +1,53 @@
+import { type Backend, type CallContext, isReady, type ModelStatus } from "../ir/backend.js";
+import type { InferRequest, InferResponse } from "../ir/call.js";
+import { type ErrorCode, FerryError, toFerryError } from "../ir/error.js";
+import type { Log } from "../ir/log.js";
+import { type Clock, withShareOfDeadline } from "./clock.js";
+import type { Target } from "./target.js";
+
+/** The upstream's part of the caller's time; the rest is kept for the fallback. */
+const UPSTREAM_SHARE = 0.7;
+const CANNOT_SERVE: ReadonlySet<ErrorCode> = new Set(["UNAVAILABLE", "DEADLINE_EXCEEDED", "NOT_FOUND"]);
+
+/** Answers from the fallback when the upstream is down, too slow or lacks the model. */
+export function failover(upstream: Backend, fallback: Target, clock: Clock, log: Log): Backend {
+  let failedOver = false;
+
+  async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
+    if (request.sequence || !fallback.coversVersion(request)) return upstream.infer(request, context);
+    try {
+      const response = await upstream.infer(request, withShareOfDeadline(context, UPSTREAM_SHARE, clock));
+      if (failedOver) log.info({ model: request.model }, "the upstream is serving again");
+      failedOver = false;
+      return response;
+    } catch (thrown) {
+      const error = toFerryError(thrown);
+      if (error.fault !== "upstream" || !CANNOT_SERVE.has(error.code) || context.signal.aborted) throw error;
+      if (!failedOver)
+        log.warn({ model: request.model, reason: error.message }, "the fallback is taking over");
+      failedOver = true;
+      return fallback
+        .infer(request, context)
+        .catch((second: unknown) => Promise.reject(bothFailed(error, toFerryError(second))));
+    }
+  }
+
+  async function status(...call: Parameters<Backend["status"]>): Promise<ModelStatus> {
+    const [ref, context] = call;
+    if (!fallback.coversVersion(ref)) return upstream.status(ref, context);
+    const own = await upstream
+      .status(ref, withShareOfDeadline(context, UPSTREAM_SHARE, clock))
+      .catch(() => undefined);
+    return own && isReady(own) ? own : fallback.status(ref, context);
+  }
+
+  return { ...upstream, infer, status };
+}
+
+function bothFailed(first: FerryError, second: FerryError): FerryError {
+  return new FerryError(
+    second.code,
+    `${second.message} (from the fallback, called because: ${first.message})`,
+    second,
+  );
+}

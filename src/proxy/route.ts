@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Backend, CallContext } from "../ir/backend.js";
+import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
+import type { CastMode } from "../ir/cast.js";
+import { FerryError, invalid, quote, quoteAll } from "../ir/error.js";
+import type { Log } from "../ir/log.js";
+import { matchName } from "../ir/names.js";
+import { type ModelInfo, selectSignature } from "../ir/signature.js";
+import { toTensor } from "../ir/to-tensor.js";
+import { asksForLoneOutput, bindCall, reachesIntoGraph } from "./bind-call.js";
+import { completeInputs } from "./bind-inputs.js";
+import { conformReply, selectOutputs } from "./conform-reply.js";
+import { type Contract, type ContractSources, createContracts, firstOfEachSide } from "./contract.js";
+import { failover } from "./failover.js";
+
+export interface RouteOptions extends ContractSources {
+  readonly cast: CastMode;
+  readonly log: Log;
+}
+
+/** Presents one signature to callers, whichever target answers. */
+export function createRoute(options: RouteOptions): Backend {
+  const { primary, fallback, cast, clock, log } = options;
+  const contracts = createContracts(options);
+  const targets = fallback ? failover(primary, fallback, clock, log) : primary;
+
+  function bind(request: InferRequest, { firm, observed, borrowed }: Contract): InferRequest {
+    if (reachesIntoGraph(request, firm, primary.carries)) return request;
+    const lent = firm.inputs.length === 0 && borrowed?.inputs.length ? borrowed.inputs : undefined;
+    const inputs = lent ? completeInputs(request.inputs, lent, cast) : request.inputs;
+    return { ...bindCall({ ...request, inputs }, firm, cast), signature: firstOfEachSide(firm, observed) };
+  }
+
+  async function call(
+    request: InferRequest,
+    contract: Contract,
+    context: CallContext,
+  ): Promise<InferResponse> {
+    const bound = bind(request, contract);
+    refuseUntyped(bound, contract);
+    const answer = await targets.infer(bound, context);
+    if (contract.borrowed && answer.servedBy === "upstream") contracts.observe(request, answer);
+
+    const { signature, outputs: asked = [] } = bound;
+    const specs = signature?.outputs ?? [];
+    const lone = asksForLoneOutput(bound);
+    // A target whose own metadata is the signature already answers in that form.
+    const declared = (options.signature?.outputs.length ?? 0) > 0;
+    const form =
+      signature && specs.length > 0 && (declared || answer.servedBy === "fallback")
+        ? { signature, declared, cast }
+        : undefined;
+    const keys = asked.map((output) => (form && matchName(output.name, specs, lone)) ?? output);
+    const response = form ? conformReply(answer, keys, form) : answer;
+    return {
+      ...response,
+      version: request.version ?? response.version,
+      outputs:
+        keys.length > 0
+          ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone)
+          : response.outputs,
+    };
+  }
+
+  async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
+    const contract = await contracts.of(request, context);
+    try {
+      return await call(request, contract, context);
+    } catch (error) {
+      // A refusal may mean that the model has changed under its cached metadata.
+      if (!(error instanceof FerryError) || error.fault !== "caller" || context.signal.aborted) throw error;
+      await primary.refresh(request, context);
+      const fresh = await contracts.of(request, context);
+      const unchanged = fresh.primary instanceof Error || isDeepStrictEqual(fresh.primary, contract.primary);
+      if (unchanged || request.sequence) throw error;
+      return call(request, fresh, context);
+    }
+  }
+
+  async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
+    const contract = await contracts.of(ref, context);
+    if (contract.info.signatures.size === 0 && contract.primary instanceof Error) throw contract.primary;
+    return contract.info;
+  }
+
+  return { infer, describe, status: targets.status, list: primary.list };
+}
+
+/** JSON that no signature has typed can go no further. Names the nearest cause. */
+function refuseUntyped({ inputs, method }: InferRequest, { info, primary }: Contract): void {
+  const untyped = inputs.find(({ value }) => value.kind === "untyped");
+  if (!untyped) return;
+  if (primary instanceof Error) throw primary;
+  if (!selectSignature(info, method) && info.signatures.size > 0) {
+    const names = [...info.signatures.keys()].map((name) => name || "serving_default");
+    throw invalid(
+      `the model has no signature ${quote(method ?? "serving_default")}; its signatures are ${quoteAll(names)}`,
+    );
+  }
+  toTensor(untyped);
+}

@@ -1,0 +1,60 @@
+import type { Backend, Endpoint, Feature } from "../ir/backend.js";
+import type { ModelRef, ServedBy } from "../ir/call.js";
+import type { Log } from "../ir/log.js";
+import { type Signature, soleSignature } from "../ir/signature.js";
+import { adapt } from "./adapt.js";
+import { balance } from "./balance.js";
+import type { Clock } from "./clock.js";
+import { fitBatch } from "./fit-batch.js";
+import { withForwardedHeaders } from "./forward-headers.js";
+import { type Hooks, withHooks } from "./hooks.js";
+import { type CachedBackend, withMetadataCache } from "./metadata-cache.js";
+import { carriedRef } from "./refuse-uncarried.js";
+import { mapRef, type RefMapping, remapRef } from "./remap-ref.js";
+import { remapTensors, type TensorMapping } from "./remap-tensors.js";
+import { withTimeout } from "./timeout.js";
+
+export interface TargetOptions extends RefMapping, TensorMapping {
+  readonly role: ServedBy;
+  readonly timeoutMs: number;
+  readonly forwardHeaders: readonly string[];
+  /** The target's own signature, in place of its metadata. */
+  readonly signature?: Signature;
+  readonly hooks?: Hooks;
+  readonly listedMethods: readonly string[];
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** An upstream or an embedded model, as its route sees it: in the caller's names. */
+export interface Target extends CachedBackend {
+  readonly carries: ReadonlySet<Feature>;
+  /** Whether the call pins no version, or one that this target's settings map. */
+  coversVersion(ref: ModelRef): boolean;
+}
+
+/** Assembles the layers between a route and its replicas, from the inside out. */
+export function createTarget(replicas: readonly Endpoint[], options: TargetOptions): Target {
+  const { role, signature, hooks, clock } = options;
+  const { carries } = replicas[0] as Endpoint;
+  const who = role === "embedded" ? "embedded model" : role;
+
+  const balanced = balance(replicas.map((replica) => withTimeout(replica, options.timeoutMs, clock)));
+  const reached = withForwardedHeaders(balanced, options.forwardHeaders);
+  const declared = signature
+    ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
+    : reached;
+  const cached = withMetadataCache(declared, clock);
+  const adapted = adapt(cached, { ...options, who, carries });
+  const mapped = fitBatch(remapTensors(remapRef(adapted, options), options));
+  const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;
+
+  return {
+    ...outer,
+    carries,
+    infer: async (request, context) => ({ ...(await outer.infer(request, context)), servedBy: role }),
+    refresh: async (ref, context) => cached.refresh(carriedRef(mapRef(ref, options), carries, who), context),
+    coversVersion: ({ version, label }) =>
+      (label ?? version) === undefined || options.versions.has((label ?? version) as string),
+  };
+}

@@ -1,0 +1,82 @@
+import type { Config } from "./config/schema.js";
+import { backgroundContext } from "./proxy/clock.js";
+import { openRouting, type RouteSummary } from "./routing.js";
+import { createMemoryStore } from "./store/memory.js";
+import { adminApi } from "./telemetry/admin-api.js";
+import { createLog } from "./telemetry/log.js";
+import { createMetrics } from "./telemetry/metrics.js";
+import { TRANSLATORS } from "./translators/list.js";
+import { listenGrpc } from "./transport/grpc-server.js";
+import { listenHttp } from "./transport/http-server.js";
+import type { Listener } from "./transport/listener.js";
+
+const SHUTDOWN_GRACE_MS = 10_000;
+
+export interface Sidecar {
+  /** `host:port`, with the port really bound. */
+  readonly grpcAddress: string;
+  readonly restAddress: string;
+  /** Those two, and then the config's `listeners`. */
+  readonly listeners: readonly { readonly protocol: "grpc" | "rest"; readonly address: string }[];
+  readonly routes: readonly RouteSummary[];
+  /** Lets calls in flight finish, and then releases everything. */
+  close(): Promise<void>;
+}
+
+/** Wires the parts together. If any of them cannot start, the others are closed again. */
+export async function startSidecar(config: Config): Promise<Sidecar> {
+  const { limits } = config;
+  const log = createLog(config.logLevel);
+  const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
+  const resources: { close(): Promise<void> }[] = [];
+
+  function own<T extends { close(): Promise<void> }>(resource: T): T {
+    resources.push(resource);
+    return resource;
+  }
+
+  async function close(): Promise<void> {
+    await Promise.all(listeners.splice(0).map((listener) => listener.close(SHUTDOWN_GRACE_MS)));
+    await Promise.all(resources.splice(0).map((resource) => resource.close()));
+  }
+
+  try {
+    const store = own(createMemoryStore(config.store));
+    const { router, summaries } = await openRouting(config, log, own);
+    const metrics = createMetrics(config.routes.map(({ model }) => model));
+    const isReady = (): Promise<boolean> => router.isReady(backgroundContext());
+    const served = Object.entries(TRANSLATORS).map(([name, translator]) => ({
+      translator,
+      services: { backend: metrics.measure(router, name), store, limits, isReady },
+    }));
+    const grpcRoutes = served.flatMap(({ translator, services }) => translator.grpc?.(services) ?? []);
+    const httpApis = [
+      adminApi(isReady, metrics.registry),
+      ...served.flatMap(({ translator, services }) => translator.http?.(services) ?? []),
+    ];
+
+    const wanted: Config["listeners"] = [
+      { protocol: "grpc", port: config.port },
+      { protocol: "rest", port: config.restPort },
+      ...config.listeners,
+    ];
+    for (const { protocol, host = config.host, port } of wanted) {
+      const options = { host, port, limits, log };
+      listeners.push({
+        ...(await (protocol === "grpc" ? listenGrpc(grpcRoutes, options) : listenHttp(httpApis, options))),
+        protocol,
+      });
+    }
+    const [grpcAddress, restAddress] = listeners.map(({ address }) => address) as [string, string];
+    return {
+      grpcAddress,
+      restAddress,
+      listeners: listeners.map(({ protocol, address }) => ({ protocol, address })),
+      routes: summaries,
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,21 @@
+import { bento } from "./bento/index.js";
+import { ipfrs } from "./ipfrs/index.js";
+import { kserve } from "./kserve/index.js";
+import { mindspore } from "./mindspore/index.js";
+import { ovms } from "./ovms/index.js";
+import { tfserving } from "./tfserving/index.js";
+import type { Translator, UpstreamScheme } from "./translator.js";
+
+/** Every protocol, by the name that metrics give it. HTTP routes are tried in this order. */
+export const TRANSLATORS: Readonly<Record<string, Translator>> = {
+  ovms,
+  tfserving,
+  kserve,
+  mindspore,
+  ipfrs,
+  bento,
+};
+
+export const UPSTREAM_SCHEMES: ReadonlyMap<string, UpstreamScheme> = new Map(
+  Object.values(TRANSLATORS).flatMap(({ upstreams }) => Object.entries(upstreams)),
+);

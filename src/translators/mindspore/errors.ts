@@ -1,0 +1,47 @@
+// MindSpore reports errors inside a successful reply, with codes of its own.
+import type { ModelRef } from "../../ir/call.js";
+import { type ErrorCode, type Fault, type FerryError, quote } from "../../ir/error.js";
+import { upstreamError } from "../../transport/upstream-error.js";
+import type { ErrorMsg } from "./wire.js";
+
+export const SUCCESS = 0;
+const FAILED = 1;
+const INVALID_INPUTS = 2;
+const SYSTEM_ERROR = 3;
+const WORKER_UNAVAILABLE = 4;
+const SERVABLE_UNAVAILABLE = 5;
+
+/** "Not found" shares its code with "bad input", so callers can only tell it by these words. */
+const NO_SERVABLE = "servable is not available";
+
+/** These outrank the code, which version 1.2 gives as FAILED for every error of a whole request. */
+const KNOWN_TEXTS: readonly (readonly [RegExp, ErrorCode, Fault])[] = [
+  [new RegExp(NO_SERVABLE), "NOT_FOUND", "upstream"],
+  [/method is not available/, "NOT_FOUND", "caller"],
+  [/Cannot find input|Instances input .* check failed/, "INVALID_ARGUMENT", "caller"],
+  [/enqueued requests count exceeds/, "RESOURCE_EXHAUSTED", "upstream"],
+];
+
+export function encodeError(error: FerryError, { model }: ModelRef): ErrorMsg {
+  const text =
+    error.code === "NOT_FOUND" ? `${NO_SERVABLE}: ${quote(model)}: ${error.message}` : error.message;
+  return { error_code: codeOf(error), error_msg: Buffer.from(text) };
+}
+
+function codeOf({ code, fault }: FerryError): number {
+  if (code === "UNAVAILABLE") return SERVABLE_UNAVAILABLE;
+  if (code === "DEADLINE_EXCEEDED" || code === "CANCELLED") return FAILED;
+  if (code === "NOT_FOUND" || fault === "caller") return INVALID_INPUTS;
+  return code === "INTERNAL" ? SYSTEM_ERROR : FAILED;
+}
+
+/** `where` goes before the upstream's text. */
+export function decodeError({ error_code, error_msg }: ErrorMsg, where: string): FerryError {
+  const code = Number(error_code);
+  const text = where + Buffer.from(error_msg ?? []).toString();
+  if (code === WORKER_UNAVAILABLE || code === SERVABLE_UNAVAILABLE) return upstreamError("UNAVAILABLE", text);
+  if (code === SYSTEM_ERROR) return upstreamError("INTERNAL", text);
+  const error = upstreamError(code === INVALID_INPUTS ? "INVALID_ARGUMENT" : "UNKNOWN", text);
+  const known = KNOWN_TEXTS.find(([pattern]) => pattern.test(error.message));
+  return known ? upstreamError(known[1], text, known[2]) : error;
+}

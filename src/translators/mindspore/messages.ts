@@ -1,0 +1,71 @@
+import { type ModelRef, pinnedVersion } from "../../ir/call.js";
+import { INTEGER_RANGE } from "../../ir/dtype.js";
+import { FerryError, invalid, quote, unsupported } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import { decodeError, encodeError, SUCCESS } from "./errors.js";
+import type { Instance, Outcome } from "./instance.js";
+import { decodeTensor, encodeTensor } from "./tensor.js";
+import type { PredictReply, ServableSpec, WireInstance } from "./wire.js";
+
+/** MindSpore has no default method; this is the name that servables commonly register. */
+const DEFAULT_METHOD = "predict";
+
+export function encodeSpec({ model, method = DEFAULT_METHOD, version = "0" }: ModelRef): ServableSpec {
+  if (!/^\d{1,20}$/.test(version) || BigInt(version) > INTEGER_RANGE.uint64[1])
+    throw invalid(
+      `version ${quote(version)} cannot be sent to MindSpore, whose versions are 64-bit whole numbers`,
+    );
+  return { name: model, method_name: method, version_number: version };
+}
+
+export function decodeSpec(spec: ServableSpec | null): ModelRef {
+  return {
+    model: spec?.name ?? "",
+    method: spec?.method_name || undefined,
+    version: pinnedVersion(spec && String(spec.version_number)),
+  };
+}
+
+export function encodeInstance(instance: Instance): WireInstance {
+  return { items: Object.fromEntries(instance.map(({ name, value }) => [name, encodeTensor(value)])) };
+}
+
+export function decodeInstance({ items, output_buffers }: WireInstance, limits: Limits): Instance {
+  if (Object.keys(output_buffers ?? {}).length > 0)
+    throw unsupported("the instance uses output_buffers; shared memory is not supported");
+  return Object.entries(items).map(([name, tensor]) => ({ name, value: decodeTensor(name, tensor, limits) }));
+}
+
+/** MindSpore's client reads no errors as success, one as the whole request's, and otherwise one for each instance. */
+export function encodeReply(outcomes: readonly Outcome[], ref: ModelRef): PredictReply {
+  const errors = outcomes.filter((outcome) => outcome instanceof FerryError);
+  const [first] = errors;
+  if (
+    first &&
+    errors.length === outcomes.length &&
+    errors.every(({ code, message }) => code === first.code && message === first.message)
+  )
+    return { instances: [], error_msg: [encodeError(first, ref)] };
+  return {
+    instances: outcomes.map((outcome) => encodeInstance(outcome instanceof FerryError ? [] : outcome)),
+    error_msg: first
+      ? outcomes.map((outcome) =>
+          outcome instanceof FerryError ? encodeError(outcome, ref) : { error_code: SUCCESS },
+        )
+      : [],
+  };
+}
+
+/** The reply to `sentCount` instances that make up one call, which fails with the first of them that did. */
+export function decodeReply(
+  { instances, error_msg }: PredictReply,
+  sentCount: number,
+  limits: Limits,
+): Instance[] {
+  for (const [row, entry] of error_msg.entries())
+    if (Number(entry.error_code) !== SUCCESS)
+      throw decodeError(entry, error_msg.length > 1 ? `row ${row}: ` : "");
+  if (instances.length !== sentCount)
+    throw invalid(`it has ${instances.length} instances for the ${sentCount} sent`);
+  return instances.map((instance) => decodeInstance(instance, limits));
+}

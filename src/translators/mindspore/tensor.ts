@@ -1,0 +1,53 @@
+import { isUtf8 } from "node:buffer";
+import { widenTensor } from "../../ir/cast.js";
+import { dtypesBySpelling, type NumericDType } from "../../ir/dtype.js";
+import { invalid, tensorLabel, unsupported } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import { checkShape, numericTensor, stringTensor, type Tensor } from "../../ir/tensor.js";
+import type { WireTensor } from "./wire.js";
+
+const CODES: Readonly<Partial<Record<NumericDType, number>>> = {
+  bool: 1,
+  int8: 2,
+  uint8: 3,
+  int16: 4,
+  uint16: 5,
+  int32: 6,
+  uint32: 7,
+  int64: 8,
+  uint64: 9,
+  float16: 10,
+  float32: 11,
+  float64: 12,
+};
+const DTYPES_BY_CODE = dtypesBySpelling(CODES);
+const MS_STRING = 13;
+const MS_BYTES = 14;
+
+export function encodeTensor(narrow: Tensor): WireTensor {
+  const tensor = widenTensor(narrow, { bfloat16: "float32" });
+  const shape = { dims: tensor.shape };
+  if (tensor.dtype !== "string") return { shape, dtype: CODES[tensor.dtype] as number, data: tensor.data };
+  // MindSpore decodes MS_STRING as UTF-8 and raises when that fails.
+  const isText = !tensor.binary && tensor.data.every((value) => isUtf8(value));
+  return { shape, dtype: isText ? MS_STRING : MS_BYTES, bytes_val: tensor.data };
+}
+
+export function decodeTensor(name: string, wire: WireTensor | null, limits: Limits): Tensor {
+  const label = tensorLabel(name);
+  if (!wire) throw invalid(`${label} has no value`);
+  if (wire.shm_data) throw unsupported(`${label} uses shm_data; shared memory is not supported`);
+  const shape = checkShape(name, wire.shape?.dims.map(Number) ?? [], limits);
+  const strings = wire.bytes_val ?? [];
+  const data = wire.data?.length ? wire.data : new Uint8Array();
+  if (wire.dtype === MS_STRING || wire.dtype === MS_BYTES) {
+    if (data.length > 0)
+      throw invalid(`${label} holds strings, which use bytes_val, but it has values in data`);
+    return { ...stringTensor(name, shape, strings), binary: wire.dtype === MS_BYTES };
+  }
+  const dtype = DTYPES_BY_CODE.get(wire.dtype);
+  if (!dtype) throw invalid(`${label} has the unknown dtype ${wire.dtype}`);
+  if (strings.length > 0)
+    throw invalid(`${label} is ${dtype}, which uses data, but it has values in bytes_val`);
+  return numericTensor(name, dtype, shape, data);
+}

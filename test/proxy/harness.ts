@@ -1,0 +1,110 @@
+// A route over fake endpoints, on a clock that the test moves.
+import { FerryError } from "../../src/ir/error.js";
+import { tensor, valuesOf } from "../../src/ir/make-tensor.js";
+import { soleSignature, UNKNOWN_MODEL } from "../../src/ir/signature.js";
+import { createRoute } from "../../src/proxy/route.js";
+import { createTarget } from "../../src/proxy/target.js";
+
+export function pausedClock() {
+  let nowMs = 1_000_000;
+  const timers = new Set<{ atMs: number; action: () => void }>();
+  const settle = () => new Promise((resolve) => setImmediate(resolve));
+  return {
+    now: () => nowMs,
+    after(delayMs, action) {
+      const timer = { atMs: nowMs + delayMs, action };
+      timers.add(timer);
+      return () => void timers.delete(timer);
+    },
+    async advance(byMs) {
+      const endMs = nowMs + byMs;
+      for (;;) {
+        await settle();
+        const [next] = [...timers].filter(({ atMs }) => atMs <= endMs).sort((a, b) => a.atMs - b.atMs);
+        if (!next) break;
+        nowMs = next.atMs;
+        timers.delete(next);
+        next.action();
+      }
+      nowMs = endMs;
+    },
+  };
+}
+
+export const named = (name, dtype, shape, values) => ({ name, value: tensor(dtype, shape, values) });
+export const scalarIn = (name = "x") => named(name, "float32", [1], [1]);
+export const plain = (list) =>
+  list.map(({ name, value }) => [name, value.dtype, value.shape, [...valuesOf(value)]]);
+export const down = (code = "UNAVAILABLE", sent = false) =>
+  new FerryError(code, "it is down", { fault: "upstream", sent });
+export const never = () => new Promise(() => {});
+
+/** `signature`, `run` and `failure` may be replaced while a test runs. */
+export function fakeEndpoint({
+  signature,
+  carries = [],
+  run = () => [named("y", "float32", [1], [7])],
+  failure,
+} = {}) {
+  const fake = {
+    signature,
+    run,
+    failure,
+    carries: new Set(carries),
+    calls: [],
+    contexts: [],
+    described: 0,
+    async infer(request, context) {
+      fake.calls.push(request);
+      fake.contexts.push(context);
+      if (fake.failure) throw fake.failure;
+      return { outputs: await fake.run(request) };
+    },
+    async describe() {
+      fake.described++;
+      if (fake.failure) throw fake.failure;
+      return fake.signature ? { signatures: soleSignature(fake.signature) } : UNKNOWN_MODEL;
+    },
+    async status() {
+      if (fake.failure) throw fake.failure;
+      return { versions: [{ version: "1", state: "available" }] };
+    },
+    list: async () => [],
+    close: async () => {},
+  };
+  return fake;
+}
+
+export function routeOver(
+  upstream,
+  { fallback, signature, cast = "round", upstreamSettings, fallbackSettings } = {},
+) {
+  const clock = pausedClock();
+  const warnings = [];
+  const log = { debug() {}, info() {}, error() {}, warn: (fields) => warnings.push(fields) };
+  const target = (endpoints, role, settings) =>
+    createTarget([endpoints].flat(), {
+      ...{
+        inputs: [],
+        outputs: [],
+        constants: [],
+        methods: new Map(),
+        versions: new Map(),
+        dropParameters: [],
+      },
+      ...{ forwardHeaders: [], listedMethods: [], timeoutMs: 5000, role, cast, clock, log, ...settings },
+    });
+  const route = createRoute({
+    ...{ signature, cast, clock, log },
+    primary: target(upstream, "upstream", upstreamSettings),
+    fallback: fallback && target(fallback, "fallback", fallbackSettings),
+  });
+  const contextOf = (context) => ({ signal: new AbortController().signal, headers: {}, ...context });
+  return {
+    clock,
+    warnings,
+    infer: (request = {}, context = {}) =>
+      route.infer({ model: "m", inputs: [scalarIn()], ...request }, contextOf(context)),
+    status: () => route.status({ model: "m" }, contextOf({})),
+  };
+}

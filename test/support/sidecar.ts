@@ -1,0 +1,46 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { parseConfig } from "../../src/config/parse.js";
+import { startSidecar } from "../../src/sidecar.js";
+
+/** A sidecar on free ports, closed when the running test ends. */
+export async function sidecarFor(settings: object) {
+  const sidecar = await startSidecar(
+    parseConfig({ port: 0, restPort: 0, logLevel: "silent", device: "cpu", ...settings }),
+  );
+  onTestFinished(() => sidecar.close());
+  return sidecar;
+}
+
+/** A folder that is removed when the running test ends. */
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "tensorferry-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function scratchFile(name: string, content: string | Uint8Array = "") {
+  const path = join(scratchFolder(), name);
+  writeFileSync(path, content);
+  return path;
+}
+
+export async function postJson(
+  { restAddress }: { restAddress: string },
+  path: string,
+  body: unknown,
+  headers = {},
+) {
+  const reply = await fetch(`http://${restAddress}${path}`, {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers,
+  });
+  return {
+    status: reply.status,
+    servedBy: reply.headers.get("x-tensorferry-served-by"),
+    body: await reply.json(),
+  };
+}
