@@ -6,5 +6,6 @@ export default defineConfig({
     // Generous, because a timeout here only ends a hang: no test asserts a time.
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    maxWorkers: 2,
   },
 });
