@@ -25,6 +25,8 @@ export function startModelProcess(): ModelProcess {
   const child = fork(ENTRY, {
     // The binding keys plain objects by tensor name; the flag makes `__proto__` a name like any other.
     execArgv: ["--disable-proto=delete"],
+    // onnxruntime reports usage to Microsoft unless it is told not to.
+    env: { ...process.env, ORT_DISABLE_TELEMETRY: "1" },
     serialization: "advanced",
     stdio: ["ignore", "ignore", "pipe", "ipc"],
   });
