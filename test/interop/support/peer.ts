@@ -1,0 +1,68 @@
+import type { DType, Tensor, Tensors } from "../../peers/index.js";
+import { mapValues } from "../../peers/tensor.js";
+import { runPython } from "./process.js";
+
+/** A vendor's client: one entry of the table that `script` hands to client_runner.run. */
+export interface RealClient {
+  name: string;
+  /** The package and its version, as the compatibility page shows them. */
+  peer: string;
+  environment: string;
+  script: string;
+  /** What the client itself can both send and read. */
+  dtypes: DType[];
+  /** Its protocol has no dtypes, so it gets int64, float64, bool or string whatever the model returned. */
+  untyped?: boolean;
+}
+
+/** A vendor's server, hosting standard_models.py. */
+export interface RealServer {
+  peer: string;
+  /** Why this is not the vendor's own server. */
+  standIn?: string;
+  /** The ways to reach it. */
+  upstreams: {
+    name: string;
+    /** The echo models that it can serve this way. */
+    dtypes: DType[];
+    /** It has no metadata, or none with dtypes, so routes must declare their signatures. */
+    undescribed?: boolean;
+  }[];
+  /** Gives a URL for each upstream's name. */
+  start(): Promise<{ urls: Record<string, string>; stop(): Promise<void> }>;
+}
+
+export interface RealCall {
+  client: RealClient;
+  addresses: { grpcAddress: string; restAddress: string };
+  model: string;
+  inputs: Tensors;
+  outputs: string[];
+}
+
+const convertData = (data, convert) => (Array.isArray(data) ? data.map(convert) : convert(data));
+export const toJson = (tensor: Tensor) => ({
+  ...tensor,
+  data: convertData(tensor.data, (bytes) => bytes.toString("base64")),
+});
+export const fromJson = (tensor): Tensor => ({
+  ...tensor,
+  data: convertData(tensor.data, (text) => Buffer.from(text, "base64")),
+});
+
+/** Makes calls in one Python process, so their clients must share a script and an environment. */
+export async function callWith(calls: RealCall[]): Promise<{ outputs?: Tensors; error?: string }[]> {
+  const { environment, script } = calls[0].client;
+  const input = calls.map(({ client, addresses, model, inputs, outputs }) => ({
+    client: client.name,
+    grpc: addresses.grpcAddress,
+    rest: addresses.restAddress,
+    model,
+    inputs: mapValues(inputs, toJson),
+    outputs,
+  }));
+  const results = await runPython(environment, script, input);
+  return results.map(({ outputs, error }) =>
+    outputs ? { outputs: mapValues(outputs, fromJson) } : { error },
+  );
+}
