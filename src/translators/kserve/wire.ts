@@ -69,6 +69,42 @@ export interface ModelMetadata {
   readonly outputs: readonly TensorMetadata[];
 }
 
+export interface ModelStreamInferResponse {
+  readonly error_message: string;
+  readonly infer_response: Partial<ModelInferResponse> | null;
+}
+
+/** The names of the DataType enum, each at its number. */
+export const CONFIG_TYPES: readonly string[] =
+  "INVALID BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 FP16 FP32 FP64 STRING BF16"
+    .split(" ")
+    .map((name) => `TYPE_${name}`);
+
+/** `Type` is an index into CONFIG_TYPES over gRPC, and the name over REST. */
+export interface ConfigTensor<Type = number> {
+  readonly name: string;
+  readonly data_type: Type;
+  readonly dims: readonly Int64[];
+  /** Only on an input. */
+  readonly optional?: boolean;
+}
+
+export interface ModelConfig<Type = number> {
+  readonly name: string;
+  readonly platform: string;
+  readonly max_batch_size: number;
+  readonly input: readonly ConfigTensor<Type>[];
+  readonly output: readonly ConfigTensor<Type>[];
+}
+
+/** Also an item of the REST document. */
+export interface ModelIndex {
+  readonly name: string;
+  readonly version: string;
+  readonly state: string;
+  readonly reason: string;
+}
+
 const schema = new Schema("kserve/grpc_service.proto");
 
 function method<Request, Response>(name: string): Method<Request, Response> {
@@ -82,4 +118,9 @@ export const RPC = {
   serverMetadata: method<object, ServerMetadata>("ServerMetadata"),
   modelMetadata: method<ModelRequest, ModelMetadata>("ModelMetadata"),
   modelInfer: method<ModelInferRequest, ModelInferResponse>("ModelInfer"),
+  modelStreamInfer: method<ModelInferRequest, ModelStreamInferResponse>("ModelStreamInfer"),
+  modelConfig: method<ModelRequest, { config: ModelConfig | null }>("ModelConfig"),
+  repositoryIndex: method<{ repository_name: string; ready: boolean }, { models: readonly ModelIndex[] }>(
+    "RepositoryIndex",
+  ),
 } as const;
