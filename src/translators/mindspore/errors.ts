@@ -14,18 +14,26 @@ const SERVABLE_UNAVAILABLE = 5;
 /** "Not found" shares its code with "bad input", so callers can only tell it by these words. */
 const NO_SERVABLE = "servable is not available";
 
-/** These outrank the code, which version 1.2 gives as FAILED for every error of a whole request. */
+/** REST has no codes, and version 1.2 gives FAILED for every error of a whole request. The first match counts. */
 const KNOWN_TEXTS: readonly (readonly [RegExp, ErrorCode, Fault])[] = [
+  // A Python stage raised, and the rest of the text is its own.
+  [/Call Function .* Failed/, "INTERNAL", "upstream"],
   [new RegExp(NO_SERVABLE), "NOT_FOUND", "upstream"],
   [/method is not available/, "NOT_FOUND", "caller"],
-  [/Cannot find input|Instances input .* check failed/, "INVALID_ARGUMENT", "caller"],
+  [
+    /Cannot find input|Instances input .* check failed|Given model input|Parser request failed/,
+    "INVALID_ARGUMENT",
+    "caller",
+  ],
   [/enqueued requests count exceeds/, "RESOURCE_EXHAUSTED", "upstream"],
 ];
 
-export function encodeError(error: FerryError, { model }: ModelRef): ErrorMsg {
-  const text =
-    error.code === "NOT_FOUND" ? `${NO_SERVABLE}: ${quote(model)}: ${error.message}` : error.message;
-  return { error_code: codeOf(error), error_msg: Buffer.from(text) };
+export function errorText({ code, message }: FerryError, { model }: ModelRef): string {
+  return code === "NOT_FOUND" ? `${NO_SERVABLE}: ${quote(model)}: ${message}` : message;
+}
+
+export function encodeError(error: FerryError, ref: ModelRef): ErrorMsg {
+  return { error_code: codeOf(error), error_msg: Buffer.from(errorText(error, ref)) };
 }
 
 function codeOf({ code, fault }: FerryError): number {
@@ -41,7 +49,11 @@ export function decodeError({ error_code, error_msg }: ErrorMsg, where: string):
   const text = where + Buffer.from(error_msg ?? []).toString();
   if (code === WORKER_UNAVAILABLE || code === SERVABLE_UNAVAILABLE) return upstreamError("UNAVAILABLE", text);
   if (code === SYSTEM_ERROR) return upstreamError("INTERNAL", text);
-  const error = upstreamError(code === INVALID_INPUTS ? "INVALID_ARGUMENT" : "UNKNOWN", text);
+  return errorFromText(text, code === INVALID_INPUTS ? "INVALID_ARGUMENT" : "UNKNOWN");
+}
+
+export function errorFromText(text: string, otherwise: ErrorCode = "UNKNOWN"): FerryError {
+  const error = upstreamError(otherwise, text);
   const known = KNOWN_TEXTS.find(([pattern]) => pattern.test(error.message));
   return known ? upstreamError(known[1], text, known[2]) : error;
 }

@@ -1,17 +1,20 @@
 import { type Backend, type CallContext, knownSignature } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
+import { castTensor } from "../../ir/cast.js";
 import { FerryError } from "../../ir/error.js";
 import { matchName } from "../../ir/names.js";
-import { rowAt } from "../../ir/rows.js";
+import { rowAt, stack } from "../../ir/rows.js";
 import type { TensorSpec } from "../../ir/signature.js";
+import type { Tensor } from "../../ir/tensor.js";
 import { toTensor } from "../../ir/to-tensor.js";
+import type { NamedValue, UntypedValue } from "../../ir/value.js";
 import {
   asFailure,
   type Instance,
   layoutOf,
   type Outcome,
   splitInstances,
-  stackInstances,
+  tensorsByName,
 } from "./instance.js";
 
 /** How many calls one request may have in flight. */
@@ -23,15 +26,22 @@ interface Group {
   readonly stacked: boolean;
 }
 
-/** Runs a request's instances in as few calls as it can. One that has already failed keeps its error and its place. */
-export async function fanOut(
+/** Runs a request's instances in as few calls as it can. One that cannot be decoded keeps its error and its place. */
+export async function fanOut<Sent>(
   backend: Backend,
   ref: ModelRef,
-  instances: readonly Outcome[],
+  sent: readonly Sent[],
+  decode: (instance: Sent, specs: readonly TensorSpec[]) => Instance,
   context: CallContext,
 ): Promise<Outcome[]> {
-  const signature = await knownSignature(backend, ref, context);
-  const outcomes = [...instances];
+  const specs = (await knownSignature(backend, ref, context))?.inputs ?? [];
+  const outcomes = sent.map((instance): Outcome => {
+    try {
+      return decode(instance, specs);
+    } catch (error) {
+      return asFailure(error);
+    }
+  });
   const retries: Group[] = [];
   const run = async (group: Group): Promise<void> => {
     context.signal.throwIfAborted();
@@ -41,7 +51,7 @@ export async function fanOut(
       else retries.push({ members: [member], stacked: true });
     }
   };
-  await runBounded(groupInstances(instances, signature?.inputs ?? []), run);
+  await runBounded(groupInstances(outcomes, specs), run);
   await runBounded(retries, run);
   return outcomes;
 }
@@ -78,7 +88,7 @@ async function callGroup(
 ): Promise<Outcome[] | undefined> {
   const instances = members.map(({ instance }) => instance);
   try {
-    const inputs = stacked ? stackInstances(instances) : (instances[0] as Instance);
+    const inputs = callInputs(instances, stacked);
     const response = await backend.infer({ ...ref, inputs, stacked }, context);
     const outputs = response.outputs.map((output) => ({ name: output.name, value: toTensor(output) }));
     return stacked ? splitOutputs(outputs, members.length) : [outputs];
@@ -86,6 +96,21 @@ async function callGroup(
     const error = asFailure(thrown);
     return error.fault === "caller" && members.length > 1 ? undefined : members.map(() => error);
   }
+}
+
+/** Plain JSON goes on untyped, since the route knows how strictly to read it. */
+function callInputs(instances: readonly Instance[], stacked: boolean): NamedValue[] {
+  const join = (rows: Tensor[]): Tensor => (stacked ? stack(rows) : (rows[0] as Tensor));
+  return [...tensorsByName(instances)].map(([name, rows]) => {
+    if (!rows.some(({ reread }) => reread)) return { name, value: join(rows.map(({ value }) => value)) };
+    const read: UntypedValue["read"] = (label, dtype, mode) =>
+      join(
+        rows.map(
+          ({ value, reread }) => reread?.(label, dtype, mode) ?? castTensor(label, value, dtype, mode),
+        ),
+      );
+    return { name, value: { kind: "untyped", read } };
+  });
 }
 
 function splitOutputs(outputs: Instance, count: number): Instance[] | undefined {

@@ -30,12 +30,5 @@ async function predict(
   // A caller that fills both fields does so to suit servers of either age, and each of those reads only one.
   const sent = request.instances.length > 0 ? request.instances : request.legacy_instances;
   if (sent.length === 0) throw invalid("the request has no instances");
-  const instances = sent.map((instance) => {
-    try {
-      return decodeInstance(instance, limits);
-    } catch (error) {
-      return asFailure(error);
-    }
-  });
-  return fanOut(backend, ref, instances, context);
+  return fanOut(backend, ref, sent, (instance) => decodeInstance(instance, limits), context);
 }

@@ -1,8 +1,15 @@
 import { type Translator, upstreamScheme } from "../translator.js";
+import { SETTINGS } from "./endpoint.js";
 import { connectGrpc, GRPC_SETTINGS } from "./grpc-client.js";
 import { grpcRoutes } from "./grpc-server.js";
+import { connectRest } from "./rest-client.js";
+import { restApi } from "./rest-server.js";
 
 export const mindspore: Translator = {
   grpc: grpcRoutes,
-  upstreams: { "mindspore+grpc": upstreamScheme(GRPC_SETTINGS, connectGrpc) },
+  http: restApi,
+  upstreams: {
+    "mindspore+grpc": upstreamScheme(GRPC_SETTINGS, connectGrpc),
+    "mindspore+http": upstreamScheme(SETTINGS, connectRest),
+  },
 };

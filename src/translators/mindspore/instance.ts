@@ -1,10 +1,15 @@
 // MindSpore sends a batch as a list of instances. These turn such a list into tensors with a batch axis, and back.
-import { FerryError } from "../../ir/error.js";
+import { FerryError, invalid } from "../../ir/error.js";
 import { rowAt, stack } from "../../ir/rows.js";
 import type { Tensor } from "../../ir/tensor.js";
-import type { NamedValue } from "../../ir/value.js";
+import type { NamedValue, UntypedValue } from "../../ir/value.js";
 
-export type Instance = readonly NamedValue<Tensor>[];
+export interface Item extends NamedValue<Tensor> {
+  /** Set where `value` is plain JSON that took its dtype from a signature. */
+  readonly reread?: UntypedValue["read"];
+}
+
+export type Instance = readonly Item[];
 
 /** Each instance succeeds or fails on its own. */
 export type Outcome = Instance | FerryError;
@@ -25,15 +30,33 @@ export function layoutOf(instance: Instance): string {
     .join(" ");
 }
 
+export function tensorsByName(instances: readonly Instance[]): Map<string, Item[]> {
+  const rows = new Map<string, Item[]>();
+  for (const item of instances.flat()) {
+    if (!rows.has(item.name)) rows.set(item.name, []);
+    rows.get(item.name)?.push(item);
+  }
+  return rows;
+}
+
 /** The instances must have one layout. */
 export function stackInstances(instances: readonly Instance[]): Instance {
-  const rows = new Map<string, Tensor[]>();
-  for (const instance of instances)
-    for (const { name, value } of instance) {
-      if (!rows.has(name)) rows.set(name, []);
-      rows.get(name)?.push(value);
-    }
-  return [...rows].map(([name, tensors]) => ({ name, value: stack(tensors) }));
+  return [...tensorsByName(instances)].map(([name, rows]) => ({
+    name,
+    value: stack(rows.map(({ value }) => value)),
+  }));
+}
+
+/** The error of a whole request, which is one that every instance has. */
+export function sharedFailure([first, ...others]: readonly Outcome[]): FerryError | undefined {
+  if (!(first instanceof FerryError)) return undefined;
+  const isSame = (other: Outcome): boolean =>
+    other instanceof FerryError && other.code === first.code && other.message === first.message;
+  return others.every(isSame) ? first : undefined;
+}
+
+export function checkReplyCount(count: number, sentCount: number): void {
+  if (count !== sentCount) throw invalid(`it has ${count} instances for the ${sentCount} sent`);
 }
 
 /** Every tensor must have `count` rows. */

@@ -3,7 +3,7 @@ import { INTEGER_RANGE } from "../../ir/dtype.js";
 import { FerryError, invalid, quote, unsupported } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { decodeError, encodeError, SUCCESS } from "./errors.js";
-import type { Instance, Outcome } from "./instance.js";
+import { checkReplyCount, type Instance, type Outcome, sharedFailure } from "./instance.js";
 import { decodeTensor, encodeTensor } from "./tensor.js";
 import type { PredictReply, ServableSpec, WireInstance } from "./wire.js";
 
@@ -38,17 +38,11 @@ export function decodeInstance({ items, output_buffers }: WireInstance, limits: 
 
 /** MindSpore's client reads no errors as success, one as the whole request's, and otherwise one for each instance. */
 export function encodeReply(outcomes: readonly Outcome[], ref: ModelRef): PredictReply {
-  const errors = outcomes.filter((outcome) => outcome instanceof FerryError);
-  const [first] = errors;
-  if (
-    first &&
-    errors.length === outcomes.length &&
-    errors.every(({ code, message }) => code === first.code && message === first.message)
-  )
-    return { instances: [], error_msg: [encodeError(first, ref)] };
+  const shared = sharedFailure(outcomes);
+  if (shared) return { instances: [], error_msg: [encodeError(shared, ref)] };
   return {
     instances: outcomes.map((outcome) => encodeInstance(outcome instanceof FerryError ? [] : outcome)),
-    error_msg: first
+    error_msg: outcomes.some((outcome) => outcome instanceof FerryError)
       ? outcomes.map((outcome) =>
           outcome instanceof FerryError ? encodeError(outcome, ref) : { error_code: SUCCESS },
         )
@@ -65,7 +59,6 @@ export function decodeReply(
   for (const [row, entry] of error_msg.entries())
     if (Number(entry.error_code) !== SUCCESS)
       throw decodeError(entry, error_msg.length > 1 ? `row ${row}: ` : "");
-  if (instances.length !== sentCount)
-    throw invalid(`it has ${instances.length} instances for the ${sentCount} sent`);
+  checkReplyCount(instances.length, sentCount);
   return instances.map((instance) => decodeInstance(instance, limits));
 }

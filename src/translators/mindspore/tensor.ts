@@ -3,7 +3,7 @@ import { widenTensor } from "../../ir/cast.js";
 import { dtypesBySpelling, type NumericDType } from "../../ir/dtype.js";
 import { invalid, tensorLabel, unsupported } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
-import { checkShape, numericTensor, stringTensor, type Tensor } from "../../ir/tensor.js";
+import { checkShape, numericTensor, type StringTensor, stringTensor, type Tensor } from "../../ir/tensor.js";
 import type { WireTensor } from "./wire.js";
 
 const CODES: Readonly<Partial<Record<NumericDType, number>>> = {
@@ -24,13 +24,20 @@ const DTYPES_BY_CODE = dtypesBySpelling(CODES);
 const MS_STRING = 13;
 const MS_BYTES = 14;
 
+export function widenForMindspore(tensor: Tensor): Tensor {
+  return widenTensor(tensor, { bfloat16: "float32" });
+}
+
+/** MindSpore decodes text as UTF-8 and raises when that fails, so anything else travels as bytes. */
+export function isText({ binary, data }: StringTensor): boolean {
+  return !binary && data.every((value) => isUtf8(value));
+}
+
 export function encodeTensor(narrow: Tensor): WireTensor {
-  const tensor = widenTensor(narrow, { bfloat16: "float32" });
+  const tensor = widenForMindspore(narrow);
   const shape = { dims: tensor.shape };
   if (tensor.dtype !== "string") return { shape, dtype: CODES[tensor.dtype] as number, data: tensor.data };
-  // MindSpore decodes MS_STRING as UTF-8 and raises when that fails.
-  const isText = !tensor.binary && tensor.data.every((value) => isUtf8(value));
-  return { shape, dtype: isText ? MS_STRING : MS_BYTES, bytes_val: tensor.data };
+  return { shape, dtype: isText(tensor) ? MS_STRING : MS_BYTES, bytes_val: tensor.data };
 }
 
 export function decodeTensor(name: string, wire: WireTensor | null, limits: Limits): Tensor {

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import type { CallContext, Endpoint } from "../../ir/backend.js";
+import type { InferRequest } from "../../ir/call.js";
+import type { Limits } from "../../ir/limits.js";
+import { UNKNOWN_MODEL } from "../../ir/signature.js";
+import { toTensor } from "../../ir/to-tensor.js";
+import type { Instance } from "./instance.js";
+import { joinRows, splitRows } from "./split-rows.js";
+
+export const SETTINGS = {
+  batch: z
+    .enum(["whole", "split"])
+    .optional()
+    .describe('"split" sends one instance for each row; by default a call is one instance'),
+};
+export type Settings = z.output<z.ZodObject<typeof SETTINGS>>;
+
+/** What differs between gRPC and REST. */
+export interface Connection {
+  /** Gives one reply for each instance. There is always one at least. */
+  predict(request: InferRequest, instances: readonly Instance[], context: CallContext): Promise<Instance[]>;
+  reach(context: CallContext): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** MindSpore has no metadata or status calls, so a server that can be reached counts as having every model. */
+export function endpointOver(
+  { predict, reach, close }: Connection,
+  { batch }: Settings,
+  limits: Limits,
+): Endpoint {
+  const split = batch === "split";
+  return {
+    carries: new Set(["methods", "versions"]),
+    async infer(request, context): ReturnType<Endpoint["infer"]> {
+      const inputs = request.inputs.map((input) => ({ name: input.name, value: toTensor(input) }));
+      const replies = await predict(request, split ? splitRows(inputs, limits) : [inputs], context);
+      return { outputs: split ? joinRows(replies) : (replies[0] as Instance), version: request.version };
+    },
+    describe: async () => UNKNOWN_MODEL,
+    async status({ version = "1" }, context): ReturnType<Endpoint["status"]> {
+      await reach(context);
+      return { versions: [{ version, state: "available" }] };
+    },
+    list: (context) => reach(context).then(() => []),
+    close,
+  };
+}
