@@ -60,6 +60,7 @@ export async function openRouting(
       forwardHeaders: [],
       ...settings,
       role,
+      limits: config.limits,
       cast: settings.cast ?? route.cast,
       timeoutMs:
         settings.timeoutMs ??

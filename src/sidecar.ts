@@ -1,4 +1,6 @@
-import type { Config } from "./config/schema.js";
+import { PROTOS } from "./codecs/protobuf/schema.js";
+import { listenerSettings } from "./config/listener-settings.js";
+import type { Config, ListenerConfig } from "./config/schema.js";
 import { backgroundContext } from "./proxy/clock.js";
 import { openRouting, type RouteSummary } from "./routing.js";
 import { createMemoryStore } from "./store/memory.js";
@@ -6,7 +8,10 @@ import { adminApi } from "./telemetry/admin-api.js";
 import { createLog } from "./telemetry/log.js";
 import { createMetrics } from "./telemetry/metrics.js";
 import { TRANSLATORS } from "./translators/list.js";
+import { healthRoutes } from "./transport/grpc-health.js";
+import { reflectionRoutes } from "./transport/grpc-reflection.js";
 import { listenGrpc } from "./transport/grpc-server.js";
+import { openRelay } from "./transport/http-relay.js";
 import { listenHttp } from "./transport/http-server.js";
 import type { Listener } from "./transport/listener.js";
 
@@ -45,28 +50,41 @@ export async function startSidecar(config: Config): Promise<Sidecar> {
     const { router, summaries } = await openRouting(config, log, own);
     const metrics = createMetrics(config.routes.map(({ model }) => model));
     const isReady = (): Promise<boolean> => router.isReady(backgroundContext());
-    const served = Object.entries(TRANSLATORS).map(([name, translator]) => ({
-      translator,
-      services: { backend: metrics.measure(router, name), store, limits, isReady },
-    }));
-    const grpcRoutes = served.flatMap(({ translator, services }) => translator.grpc?.(services) ?? []);
-    const httpApis = [
-      adminApi(isReady, metrics.registry),
-      ...served.flatMap(({ translator, services }) => translator.http?.(services) ?? []),
-    ];
 
-    const wanted: Config["listeners"] = [
+    async function listen(listener: ListenerConfig): Promise<Listener> {
+      const { protocol, host = config.host, port = 0, path, relay = config.relay } = listener;
+      const options = { host, port, path, limits, log };
+      const served = Object.entries(TRANSLATORS).map(([name, translator]) => ({
+        translator,
+        services: {
+          backend: metrics.measure(router, name),
+          store,
+          limits,
+          isReady,
+          settingsFor: listenerSettings(config, listener),
+        },
+      }));
+      if (protocol === "grpc") {
+        const routes = served.flatMap(({ translator, services }) => translator.grpc?.(services) ?? []);
+        return listenGrpc(
+          [...routes, ...healthRoutes(routes, isReady), ...reflectionRoutes(PROTOS)],
+          options,
+        );
+      }
+      const apis = served.flatMap(({ translator, services }) => translator.http?.(services) ?? []);
+      return listenHttp(
+        [adminApi(isReady, metrics.registry), ...apis],
+        options,
+        relay && own(await openRelay(relay, log)),
+      );
+    }
+
+    const main: ListenerConfig[] = [
       { protocol: "grpc", port: config.port },
       { protocol: "rest", port: config.restPort },
-      ...config.listeners,
     ];
-    for (const { protocol, host = config.host, port } of wanted) {
-      const options = { host, port, limits, log };
-      listeners.push({
-        ...(await (protocol === "grpc" ? listenGrpc(grpcRoutes, options) : listenHttp(httpApis, options))),
-        protocol,
-      });
-    }
+    for (const listener of [...main, ...config.listeners])
+      listeners.push({ ...(await listen(listener)), protocol: listener.protocol });
     const [grpcAddress, restAddress] = listeners.map(({ address }) => address) as [string, string];
     return {
       grpcAddress,

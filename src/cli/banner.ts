@@ -7,7 +7,9 @@ import { formatTable } from "./table.js";
 /** What `serve` prints when it is ready. */
 export function banner({ listeners, routes, restAddress }: Sidecar): string {
   const addresses = listeners.map(({ protocol, address }) =>
-    protocol === "grpc" ? ["gRPC", address] : ["REST", `http://${address}`],
+    protocol === "grpc"
+      ? ["gRPC", address]
+      : ["REST", address.startsWith("unix:") ? address : `http://${address}`],
   );
   return [
     "Tensorferry is ready.",

@@ -35,8 +35,35 @@ const outputRule = {
   transpose: layouts.optional(),
   dtype: dtype.optional(),
 };
+const channelValues = z.union(
+  [z.number().transform((value) => [value]), z.array(z.number()).min(1).max(4)],
+  "expected a number, or one for each channel",
+);
+
+const image = section({
+  preset: z
+    .enum(["ovms"])
+    .optional()
+    .describe("Decodes as OVMS does: BGR, with the file's own channels and bit depth"),
+  color: z.enum(["rgb", "bgr", "gray"]).optional(),
+  size: z
+    .tuple([wholeNumber(1, 65535), wholeNumber(1, 65535)])
+    .optional()
+    .describe("Height and width; by default the target's, where they are fixed"),
+  layout: z.enum(["NHWC", "NCHW"]).default("NHWC"),
+  mean: channelValues.default([0]),
+  scale: channelValues
+    .refine((values) => !values.includes(0), "a scale divides, so it cannot be 0")
+    .default([1]),
+  maxPixels: wholeNumber(1).default(25_000_000),
+}).refine(
+  ({ preset, color }) => preset ?? color,
+  'state the model\'s "color" order (rgb, bgr or gray), or "preset: ovms"; a wrong one gives wrong results and no error',
+);
+
 const inputRule = {
   ...outputRule,
+  image: image.optional(),
   columns: z.array(name).min(1).optional().describe("Table columns to pack into one matrix"),
 };
 

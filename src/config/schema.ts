@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../ir/limits.js";
+import { LISTENER_SETTINGS } from "../translators/list.js";
 import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
 import { signature } from "./signature-schema.js";
@@ -22,7 +23,31 @@ const embedded = shorthand(
   section({ path: path.describe("An ONNX file"), device: device.optional(), ...mappingShape(path) }),
 );
 
+const relay = shorthand(
+  { type: "string" },
+  (value) => (typeof value === "string" ? { url: value } : value),
+  section({
+    url: z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" }),
+    paths: listOf(z.string().startsWith("/"))
+      .default([])
+      .describe("Paths to relay, with all below them, even where the sidecar has a route"),
+  }),
+).describe("Where HTTP requests go that the sidecar does not translate");
+
+const listener = section({
+  ...LISTENER_SETTINGS,
+  protocol: z.enum(["grpc", "rest"]),
+  host: z.string().min(1).optional(),
+  port: port.optional(),
+  path: path.optional().describe("A Unix socket, in place of a port"),
+  relay: relay.optional(),
+}).refine(
+  (each) => (each.port === undefined) !== (each.path === undefined),
+  'a listener needs either a "port" or a "path"',
+);
+
 const route = section({
+  ...LISTENER_SETTINGS,
   model: name,
   methods: listOf(name)
     .default([])
@@ -38,14 +63,13 @@ const route = section({
 });
 
 const fields = section({
+  ...LISTENER_SETTINGS,
   $schema: z.string().optional(),
   host: z.string().min(1).default("127.0.0.1"),
   port: port.default(8500).describe("The port of all gRPC services"),
   restPort: port.default(8501).describe("The port of all HTTP routes"),
-  listeners: z
-    .array(section({ protocol: z.enum(["grpc", "rest"]), host: z.string().min(1).optional(), port }))
-    .default([])
-    .describe("More ports that serve the same"),
+  listeners: z.array(listener).default([]).describe("More addresses that serve the same"),
+  relay: relay.optional(),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   limits: section({
     maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
@@ -63,6 +87,7 @@ const fields = section({
 });
 
 export type Config = z.output<typeof fields>;
+export type ListenerConfig = Config["listeners"][number];
 export type RouteConfig = Config["routes"][number];
 export type EmbeddedConfig = NonNullable<RouteConfig["embedded"]>;
 

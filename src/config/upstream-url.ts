@@ -20,6 +20,14 @@ export function parseUpstreamUrl(text: string): UpstreamUrl | string {
   }
   if (!UPSTREAM_SCHEMES.has(scheme))
     return `"${written}" is not a known scheme; the nearest is "${closest(scheme, schemes)}"`;
+  const socketPath = /^[^:]+:\/\/unix:([^?]+)/.exec(text)?.[1];
+  if (socketPath) {
+    return {
+      scheme,
+      address: { authority: "localhost", socketPath, tls: scheme !== written, pathPrefix: "" },
+      text: `${written}://unix:${socketPath}`,
+    };
+  }
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url?.hostname) return `the URL needs a valid host and port, as in ${written}://127.0.0.1:8001`;
   if (url.username || url.password) return "the URL must not hold credentials";
@@ -37,5 +45,5 @@ export function parseUpstreamUrl(text: string): UpstreamUrl | string {
 
 /** The settings in a URL's query, which mean what the same keys mean in the file. */
 export function querySettings(text: unknown): [string, string][] {
-  return typeof text === "string" && URL.canParse(text) ? [...new URL(text).searchParams] : [];
+  return typeof text === "string" ? [...new URLSearchParams(/\?([^#]*)/.exec(text)?.[1])] : [];
 }

@@ -48,6 +48,8 @@ export type Feature =
  */
 export interface Endpoint extends Backend {
   readonly carries: ReadonlySet<Feature>;
+  /** Whether the server takes JPEG or PNG strings for a numeric input, as OVMS does. */
+  decodesImages?(ref: ModelRef, context: CallContext): Promise<boolean>;
   close(): Promise<void>;
 }
 

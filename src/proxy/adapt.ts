@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
+import { encodedImages } from "../codecs/image/encoded.js";
 import type { Backend, CallContext, Feature } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
-import type { InferRequest, InferResponse } from "../ir/call.js";
+import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { invalid, quote } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
@@ -17,6 +18,7 @@ export interface AdaptOptions {
   /** Names the target in messages. */
   readonly who: string;
   readonly carries: ReadonlySet<Feature>;
+  readonly decodesImages: (ref: ModelRef, context: CallContext) => Promise<boolean>;
   readonly cast: CastMode;
   /** Method names that the config lists, which are no surprise to a target that has none. */
   readonly listedMethods: readonly string[];
@@ -24,7 +26,10 @@ export interface AdaptOptions {
 }
 
 /** Fits a call to a target with no configuration: to its signature, and to what its protocol can carry. */
-export function adapt(inner: Backend, { who, carries, cast, listedMethods, log }: AdaptOptions): Backend {
+export function adapt(
+  inner: Backend,
+  { who, carries, decodesImages, cast, listedMethods, log }: AdaptOptions,
+): Backend {
   const warned = new LRUCache<string, true>({ max: 1000 });
 
   function warnOfIgnoredMethod({ model, method }: InferRequest): void {
@@ -42,10 +47,10 @@ export function adapt(inner: Backend, { who, carries, cast, listedMethods, log }
     );
   }
 
-  function fit(request: InferRequest, signature: Signature | undefined): InferRequest {
+  function fit(request: InferRequest, signature: Signature | undefined, keepsImages: boolean): InferRequest {
     const bound =
       signature && !reachesIntoGraph(request, signature, carries)
-        ? bindCall(request, signature, cast)
+        ? bindCall(request, signature, { cast, keepsImages })
         : request;
     const plainNames = bound.graphNames && !carries.has("graphNames");
     const spell = (name: string): string => (plainNames ? withoutIndex(name) : name);
@@ -70,7 +75,8 @@ export function adapt(inner: Backend, { who, carries, cast, listedMethods, log }
     refuseUncarried(request, carries, who);
     const carried = carriedRef(request, carries, who);
     const signature = await knownSignature(inner, carried, context);
-    const fitted = fit(carried, signature);
+    const keepsImages = carried.inputs.some(encodedImages) && (await decodesImages(carried, context));
+    const fitted = fit(carried, signature, keepsImages);
     // A session answers a repeated fetch twice, but every other server refuses it.
     const outputs = fitted.outputs && [
       ...new Map(fitted.outputs.map((output) => [output.name, output])).values(),

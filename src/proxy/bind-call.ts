@@ -1,23 +1,22 @@
 import type { Feature } from "../ir/backend.js";
 import type { InferRequest } from "../ir/call.js";
-import type { CastMode } from "../ir/cast.js";
 import { invalid } from "../ir/error.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { Signature } from "../ir/signature.js";
-import { bindInputs } from "./bind-inputs.js";
+import { bindInputs, type InputFit } from "./bind-inputs.js";
 
 /**
  * A call in the terms of a signature. Its requested outputs stay in order, one for one. A side that the
  * signature does not know is left as it is.
  */
-export function bindCall(request: InferRequest, signature: Signature, mode: CastMode): InferRequest {
+export function bindCall(request: InferRequest, signature: Signature, fit: InputFit): InferRequest {
   const { inputs, outputs } = signature;
   const lone = asksForLoneOutput(request);
   return {
     ...request,
     signature,
     graphNames: request.graphNames && (inputs.length === 0 || outputs.length === 0),
-    inputs: inputs.length > 0 ? bindInputs(request.inputs, inputs, mode) : request.inputs,
+    inputs: inputs.length > 0 ? bindInputs(request.inputs, inputs, fit) : request.inputs,
     outputs: request.outputs?.map((output) => {
       const spec = outputs.length > 0 ? matchName(output.name, outputs, lone) : output;
       if (!spec) throw invalid(noSuchName("output", output.name, outputs));

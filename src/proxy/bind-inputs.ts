@@ -1,15 +1,22 @@
+import { encodedImages } from "../codecs/image/encoded.js";
 import { type CastMode, castTensor } from "../ir/cast.js";
-import { invalid, quote, quoteAll } from "../ir/error.js";
+import { invalid, quote, quoteAll, tensorLabel } from "../ir/error.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { TensorSpec } from "../ir/signature.js";
 import { toTensor } from "../ir/to-tensor.js";
 import type { NamedValue, Value } from "../ir/value.js";
 
+export interface InputFit {
+  readonly cast: CastMode;
+  /** Encoded images for a numeric input go on as they are, for something further along to decode. */
+  readonly keepsImages: boolean;
+}
+
 /** Gives each input the name and dtype of its place in a signature, or refuses the call. */
 export function bindInputs(
   inputs: readonly NamedValue[],
   specs: readonly TensorSpec[],
-  mode: CastMode,
+  fit: InputFit,
 ): NamedValue[] {
   const given = inputs.flatMap((input) => (standsForColumns(input, specs) ? columnsOf(input) : [input]));
   const bound = new Map<string, NamedValue>();
@@ -20,7 +27,7 @@ export function bindInputs(
     bound.set(spec.name, {
       ...input,
       name: spec.name,
-      value: fitValue({ ...input, name: input.name || spec.name }, spec, mode),
+      value: fitInput({ ...input, name: input.name || spec.name }, spec, fit),
     });
   }
   const missing = specs.filter(({ name, optional }) => !optional && !bound.has(name));
@@ -39,7 +46,7 @@ export function bindInputs(
 export function completeInputs(
   inputs: readonly NamedValue[],
   specs: readonly TensorSpec[],
-  mode: CastMode,
+  fit: InputFit,
 ): NamedValue[] {
   return inputs.flatMap((input) => {
     const untyped = input.value.kind === "untyped";
@@ -47,8 +54,21 @@ export function completeInputs(
     const spec = specFor(input, inputs.length, specs);
     if (!spec) return [];
     const name = input.name || spec.name;
-    return [{ ...input, name, value: untyped ? fitValue({ ...input, name }, spec, mode) : input.value }];
+    return [{ ...input, name, value: untyped ? fitInput({ ...input, name }, spec, fit) : input.value }];
   });
+}
+
+function fitInput(input: NamedValue, spec: TensorSpec, { cast, keepsImages }: InputFit): Value {
+  try {
+    return fitValue(input, spec, cast);
+  } catch (error) {
+    const images = encodedImages(input);
+    if (!images) throw error;
+    if (keepsImages) return images;
+    throw invalid(
+      `${tensorLabel(input.name)} holds encoded images, but ${spec.dtype} is expected; the "image" rule of that input decodes them`,
+    );
+  }
 }
 
 /** A value as the kind and dtype that `spec` asks for. */

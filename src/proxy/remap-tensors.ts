@@ -1,11 +1,14 @@
+import { decodeImages } from "../codecs/image/decode.js";
+import { encodedImages } from "../codecs/image/encoded.js";
 import type { Backend, CallContext } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { FerryError, readingReply } from "../ir/error.js";
+import type { Limits } from "../ir/limits.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { ModelInfo, Signature, TensorSpec } from "../ir/signature.js";
-import type { NamedValue } from "../ir/value.js";
+import type { NamedValue, Value } from "../ir/value.js";
 import { applyRule, specAfterRule, specBeforeRule, type TensorRule } from "./tensor-rule.js";
 
 /** A rule, and the caller's name for its tensor. */
@@ -20,16 +23,39 @@ export interface TensorMapping {
   /** Inputs that the target needs and callers do not send. */
   readonly constants: readonly NamedValue[];
   readonly cast: CastMode;
+  readonly limits: Limits;
 }
 
 /** Applies a target's `inputs`, `outputs` and `constants` settings, to calls and to the signature that callers see. */
 export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
-  const { inputs: inputRules, outputs: outputRules, constants, cast } = mapping;
+  const { inputs: inputRules, outputs: outputRules, constants, cast, limits } = mapping;
   if (inputRules.length + outputRules.length + constants.length === 0) return inner;
 
-  function mapInput(input: NamedValue): NamedValue {
+  async function mapInput(
+    input: NamedValue,
+    request: InferRequest,
+    context: CallContext,
+  ): Promise<NamedValue> {
     const keyed = matchName(input.name, inputRules, input.name === "");
-    return keyed ? { ...input, name: targetName(keyed), value: applyRule(input, keyed.rule, cast) } : input;
+    if (!keyed) return input;
+    const { image, dtype } = keyed.rule;
+    const images = image && encodedImages(input);
+    const mapped = (value: Value): NamedValue => ({
+      ...input,
+      name: targetName(keyed),
+      value: applyRule({ ...input, value }, keyed.rule, cast),
+    });
+    if (!images) return mapped(input.value);
+    const specs = (await knownSignature(inner, request, context))?.inputs ?? [];
+    const spec = matchName(targetName(keyed), specs, inputRules.length === 1);
+    const wanted = spec && specBeforeRule(spec, keyed.rule);
+    return mapped(
+      await decodeImages(input.name, images, image, {
+        shape: wanted?.shape,
+        dtype: dtype ?? wanted?.dtype,
+        limits,
+      }),
+    );
   }
 
   function mapOutput<T extends { readonly name: string }>(output: T): T {
@@ -41,7 +67,10 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
     const { signature } = request;
     const mapped = {
       ...request,
-      inputs: [...request.inputs.map(mapInput), ...constants],
+      inputs: [
+        ...(await Promise.all(request.inputs.map((input) => mapInput(input, request, context)))),
+        ...constants,
+      ],
       outputs: request.outputs?.map(mapOutput),
       // Only the names of the caller's signature still hold past the rules.
       signature: signature && {

@@ -21,14 +21,16 @@ export interface RouteOptions extends ContractSources {
 /** Presents one signature to callers, whichever target answers. */
 export function createRoute(options: RouteOptions): Backend {
   const { primary, fallback, cast, clock, log } = options;
+  // Whether images can be decoded is for each target to say.
+  const fit = { cast, keepsImages: true };
   const contracts = createContracts(options);
   const targets = fallback ? failover(primary, fallback, clock, log) : primary;
 
   function bind(request: InferRequest, { firm, observed, borrowed }: Contract): InferRequest {
     if (reachesIntoGraph(request, firm, primary.carries)) return request;
     const lent = firm.inputs.length === 0 && borrowed?.inputs.length ? borrowed.inputs : undefined;
-    const inputs = lent ? completeInputs(request.inputs, lent, cast) : request.inputs;
-    return { ...bindCall({ ...request, inputs }, firm, cast), signature: firstOfEachSide(firm, observed) };
+    const inputs = lent ? completeInputs(request.inputs, lent, fit) : request.inputs;
+    return { ...bindCall({ ...request, inputs }, firm, fit), signature: firstOfEachSide(firm, observed) };
   }
 
   async function call(

@@ -17,6 +17,18 @@ export interface Router extends Backend {
   isReady(context: CallContext): Promise<boolean>;
 }
 
+/** Among one model's routes, the one that takes a method. */
+export function routeOfMethod<R extends Pick<RouteEntry, "methods">>(
+  routes: readonly R[],
+  method: string | undefined,
+): R | undefined {
+  return (
+    routes.find(({ methods }) => methods.includes(method ?? "serving_default")) ??
+    routes.find(({ methods }) => methods.length === 0) ??
+    (method === undefined ? routes[0] : undefined)
+  );
+}
+
 /** An immutable routing table. `others` takes the models that no entry names. */
 export function createRouter(entries: readonly RouteEntry[], others: Backend | undefined): Router {
   const byModel = new Map<string, RouteEntry[]>();
@@ -32,10 +44,7 @@ export function createRouter(entries: readonly RouteEntry[], others: Backend | u
         `there is no model ${quote(model)}; the models are ${quoteAll(byModel.keys())}`,
       );
     }
-    const route =
-      routes.find(({ methods }) => methods.includes(method ?? "serving_default")) ??
-      routes.find(({ methods }) => methods.length === 0) ??
-      (method === undefined ? routes[0] : undefined);
+    const route = routeOfMethod(routes, method);
     if (route) return route.backend;
     throw invalid(
       `model ${quote(model)} has no method ${quote(method as string)}; its methods are ${quoteAll(routes.flatMap(({ methods }) => methods))}`,

@@ -1,4 +1,4 @@
-import type { Backend, Endpoint, Feature } from "../ir/backend.js";
+import type { Backend, CallContext, Endpoint, Feature } from "../ir/backend.js";
 import type { ModelRef, ServedBy } from "../ir/call.js";
 import type { Log } from "../ir/log.js";
 import { type Signature, soleSignature } from "../ir/signature.js";
@@ -12,7 +12,7 @@ import { type CachedBackend, withMetadataCache } from "./metadata-cache.js";
 import { carriedRef } from "./refuse-uncarried.js";
 import { mapRef, type RefMapping, remapRef } from "./remap-ref.js";
 import { remapTensors, type TensorMapping } from "./remap-tensors.js";
-import { withTimeout } from "./timeout.js";
+import { LOOKUP_TIMEOUT_MS, within, withTimeout } from "./timeout.js";
 
 export interface TargetOptions extends RefMapping, TensorMapping {
   readonly role: ServedBy;
@@ -39,13 +39,22 @@ export function createTarget(replicas: readonly Endpoint[], options: TargetOptio
   const { carries } = replicas[0] as Endpoint;
   const who = role === "embedded" ? "embedded model" : role;
 
+  function decodesImages(ref: ModelRef, context: CallContext): Promise<boolean> {
+    const answers = (bounded: CallContext): Promise<boolean>[] =>
+      replicas.map(async (replica) => replica.decodesImages?.(ref, { ...bounded, headers: {} }) ?? false);
+    // With no answer the images go as they are, so that the call finds the upstream down and the fallback takes it.
+    return within(LOOKUP_TIMEOUT_MS, context, clock, (bounded) => Promise.any(answers(bounded))).catch(
+      () => true,
+    );
+  }
+
   const balanced = balance(replicas.map((replica) => withTimeout(replica, options.timeoutMs, clock)));
   const reached = withForwardedHeaders(balanced, options.forwardHeaders);
   const declared = signature
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
   const cached = withMetadataCache(declared, clock);
-  const adapted = adapt(cached, { ...options, who, carries });
+  const adapted = adapt(cached, { ...options, who, carries, decodesImages });
   const mapped = fitBatch(remapTensors(remapRef(adapted, options), options));
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;
 

@@ -1,3 +1,4 @@
+import type { ImageSettings } from "../codecs/image/decode.js";
 import { type CastMode, castTensor } from "../ir/cast.js";
 import { type DType, isFloat } from "../ir/dtype.js";
 import { invalid, quote, quoteAll, tensorLabel } from "../ir/error.js";
@@ -12,6 +13,8 @@ import type { NamedValue, TableValue, Value } from "../ir/value.js";
 export interface TensorRule {
   /** The target's name for it. */
   readonly name?: string;
+  /** How to decode the input when it holds encoded images. Numbers skip this step. */
+  readonly image?: ImageSettings;
   /** Table columns to pack, in this order, into one matrix. */
   readonly columns?: readonly string[];
   /** May hold one -1. */

@@ -1,3 +1,4 @@
+import type { z } from "zod";
 import { bento } from "./bento/index.js";
 import { ipfrs } from "./ipfrs/index.js";
 import { kserve } from "./kserve/index.js";
@@ -18,4 +19,9 @@ export const TRANSLATORS: Readonly<Record<string, Translator>> = {
 
 export const UPSTREAM_SCHEMES: ReadonlyMap<string, UpstreamScheme> = new Map(
   Object.values(TRANSLATORS).flatMap(({ upstreams }) => Object.entries(upstreams)),
+);
+
+export const LISTENER_SETTINGS: z.ZodRawShape = Object.assign(
+  {},
+  ...Object.values(TRANSLATORS).map(({ listenerSettings }) => listenerSettings),
 );

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Backend, Endpoint } from "../ir/backend.js";
+import type { ModelRef } from "../ir/call.js";
 import type { Limits } from "../ir/limits.js";
 import type { Store } from "../ir/store.js";
 import type { Address } from "../transport/address.js";
@@ -11,6 +12,8 @@ export interface Services {
   readonly backend: Backend;
   readonly store: Store;
   readonly limits: Limits;
+  /** The values of `listenerSettings` for a call: its route's, else its listener's, else the top level's. */
+  settingsFor(ref: ModelRef): Readonly<Record<string, unknown>>;
   /** Whether every route can serve. */
   isReady(): Promise<boolean>;
 }
@@ -24,6 +27,8 @@ export interface UpstreamScheme {
 }
 
 export interface Translator {
+  /** Optional keys that the config takes at its top level, for a listener and for a route. */
+  readonly listenerSettings?: z.ZodRawShape;
   grpc?(services: Services): readonly GrpcRoute[];
   http?(services: Services): HttpApi;
   /** By cleartext scheme, such as `kserve+grpc`. A final `s` turns on TLS. */

@@ -20,18 +20,22 @@ export class GrpcClient {
 
   constructor(address: Address, limits: Limits) {
     const credentials = address.tls ? grpc.credentials.createSsl() : grpc.credentials.createInsecure();
-    this.#client = new grpc.Client(address.authority, credentials, {
-      "grpc.max_receive_message_length": limits.maxMessageBytes,
-      "grpc.enable_channelz": 0,
-      "grpc.enable_retries": 0,
-      "grpc.enable_http_proxy": 0,
-      "grpc.use_local_subchannel_pool": 1,
-      // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
-      "grpc.initial_reconnect_backoff_ms": 100,
-      "grpc.max_reconnect_backoff_ms": 1000,
-      // Larger windows can deadlock two Node peers.
-      "grpc-node.flow_control_window": 2 ** 20,
-    });
+    this.#client = new grpc.Client(
+      address.socketPath ? `unix:${address.socketPath}` : `dns:${address.authority}`,
+      credentials,
+      {
+        "grpc.max_receive_message_length": limits.maxMessageBytes,
+        "grpc.enable_channelz": 0,
+        "grpc.enable_retries": 0,
+        "grpc.enable_http_proxy": 0,
+        "grpc.use_local_subchannel_pool": 1,
+        // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        // Larger windows can deadlock two Node peers.
+        "grpc-node.flow_control_window": 2 ** 20,
+      },
+    );
   }
 
   async unary<Req, Res>(

@@ -6,7 +6,14 @@ import { bytesOf } from "../ir/bytes.js";
 import { FerryError, STATUS_CODES } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import type { GrpcRoute } from "./grpc-routes.js";
-import { joinHostPort, type Listener, type ListenOptions, listenFailure, reportedError } from "./listener.js";
+import {
+  addressOf,
+  type Listener,
+  type ListenOptions,
+  listenFailure,
+  removeStaleSocket,
+  reportedError,
+} from "./listener.js";
 
 /** grpc-js picks the real class by the route's type; each has the members that its type needs. */
 type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };
@@ -31,15 +38,14 @@ export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOp
       route.type,
     );
   }
+  await removeStaleSocket(options.path);
   const port = await new Promise<number>((resolve, reject) => {
-    server.bindAsync(
-      joinHostPort(options.host, options.port),
-      grpc.ServerCredentials.createInsecure(),
-      (error, bound) => (error ? reject(listenFailure(options, error)) : resolve(bound)),
+    server.bindAsync(addressOf(options), grpc.ServerCredentials.createInsecure(), (error, bound) =>
+      error ? reject(listenFailure(options, error)) : resolve(bound),
     );
   });
   return {
-    address: joinHostPort(options.host, port),
+    address: addressOf({ ...options, port }),
     close: (graceMs) =>
       new Promise((resolve) => {
         const timer = setTimeout(() => server.forceShutdown(), graceMs);

@@ -23,6 +23,8 @@ export interface HttpReply {
 export interface HttpRoute {
   readonly method: "GET" | "POST";
   readonly pattern: RegExp;
+  /** It only words the error for paths that no other route has, so a relay comes before it. */
+  readonly catchAll?: boolean;
   /** The request's headers are in the context. */
   handle(request: HttpRequest, context: CallContext): Promise<HttpReply>;
 }

@@ -46,6 +46,7 @@ export class HttpClient {
     this.#pool = import("undici").then(
       ({ Pool }) =>
         new Pool(`${address.tls ? "https" : "http"}://${address.authority}`, {
+          socketPath: address.socketPath,
           headersTimeout: 0,
           bodyTimeout: 0,
         }),

@@ -10,7 +10,15 @@ import {
   jsonErrorReply,
 } from "./http-api.js";
 import { checkDeclaredLength, readBody } from "./http-body.js";
-import { joinHostPort, type Listener, type ListenOptions, listenFailure, reportedError } from "./listener.js";
+import type { Relay } from "./http-relay.js";
+import {
+  addressOf,
+  type Listener,
+  type ListenOptions,
+  listenFailure,
+  removeStaleSocket,
+  reportedError,
+} from "./listener.js";
 
 interface Match {
   readonly api: HttpApi;
@@ -18,19 +26,46 @@ interface Match {
   readonly groups: HttpRequest["params"];
 }
 
-/** The first route that matches, in the order given, serves a request. */
-export async function listenHttp(apis: readonly HttpApi[], options: ListenOptions): Promise<Listener> {
-  const server = createServer(
-    { keepAliveTimeout: 75_000 },
-    (request, response) => void serve(apis, request, response, options, false),
+interface Arrival {
+  readonly method: string;
+  readonly path: string;
+  readonly match: Match | undefined;
+  readonly awaitsContinue: boolean;
+}
+
+/** The first route that matches, in the order given, serves a request. One that none matches goes to the relay. */
+export async function listenHttp(
+  apis: readonly HttpApi[],
+  options: ListenOptions,
+  relay?: Relay,
+): Promise<Listener> {
+  const dispatch =
+    (awaitsContinue: boolean) =>
+    (request: IncomingMessage, response: ServerResponse): void => {
+      const method = request.method === "HEAD" ? "GET" : (request.method as string);
+      const path = pathOf(request.url as string);
+      const match = findRoute(apis, method, path);
+      if (relay && (!match || match.route.catchAll || relay.claims(path))) {
+        if (awaitsContinue) response.writeContinue();
+        relay.forward(request, response);
+      } else {
+        void serve({ method, path, match, awaitsContinue }, request, response, options);
+      }
+    };
+  const server = createServer({ keepAliveTimeout: 75_000 }, dispatch(false)).on(
+    "checkContinue",
+    dispatch(true),
   );
-  server.on("checkContinue", (request, response) => void serve(apis, request, response, options, true));
+  await removeStaleSocket(options.path);
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error) => reject(listenFailure(options, error)));
-    server.listen(options.port, options.host, resolve);
+    server.listen(
+      options.path === undefined ? { port: options.port, host: options.host } : { path: options.path },
+      resolve,
+    );
   });
   return {
-    address: joinHostPort(options.host, (server.address() as AddressInfo).port),
+    address: addressOf({ ...options, port: (server.address() as AddressInfo).port }),
     close: (graceMs) =>
       new Promise((resolve) => {
         const timer = setTimeout(() => server.closeAllConnections(), graceMs);
@@ -45,15 +80,11 @@ export async function listenHttp(apis: readonly HttpApi[], options: ListenOption
 }
 
 async function serve(
-  apis: readonly HttpApi[],
+  { method, path, match, awaitsContinue }: Arrival,
   request: IncomingMessage,
   response: ServerResponse,
   { limits, log }: ListenOptions,
-  awaitsContinue: boolean,
 ): Promise<void> {
-  const method = request.method === "HEAD" ? "GET" : (request.method as string);
-  const path = pathOf(request.url as string);
-  const match = findRoute(apis, method, path);
   const context = contextOf(request, response);
   try {
     if (!match) throw new FerryError("NOT_FOUND", `no such route: ${method} ${quote(path)}`);
@@ -73,7 +104,11 @@ async function serve(
 }
 
 function pathOf(url: string): string {
-  const [path = ""] = url.split("?", 1);
+  // Node reads the request line as Latin-1, and some clients send a name's UTF-8 without escaping it.
+  const path = (url.split("?", 1)[0] as string).replace(
+    /[\x80-\xff]/g,
+    (byte) => `%${byte.charCodeAt(0).toString(16)}`,
+  );
   return path.length > 1 && path.endsWith("/") ? path.slice(0, -1) : path;
 }
 

@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { rmSync, statSync } from "node:fs";
+import { connect } from "node:net";
 import { type FerryError, toFerryError } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Log } from "../ir/log.js";
@@ -6,18 +9,21 @@ export interface ListenOptions {
   readonly host: string;
   /** 0 takes any free port. */
   readonly port: number;
+  /** A Unix socket to listen on, in place of `host` and `port`. */
+  readonly path?: string;
   readonly limits: Limits;
   readonly log: Log;
 }
 
 export interface Listener {
-  /** `host:port`, with the port really bound. */
+  /** `host:port`, with the port really bound, or `unix:path`. */
   readonly address: string;
   /** Stops accepting, and gives calls in flight this long to finish. */
   close(graceMs: number): Promise<void>;
 }
 
-export function joinHostPort(host: string, port: number): string {
+export function addressOf({ host, port, path }: Pick<ListenOptions, "host" | "port" | "path">): string {
+  if (path !== undefined) return `unix:${path}`;
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
@@ -28,11 +34,24 @@ export function reportedError(thrown: unknown, log: Log): FerryError {
   return error;
 }
 
-export function listenFailure({ host, port }: ListenOptions, cause: Error): Error {
-  const reason = /EADDRINUSE/.test(cause.message)
-    ? "the port is in use"
-    : /EACCES/.test(cause.message)
-      ? "permission denied"
-      : "this machine has no such address";
-  return new Error(`cannot listen on ${joinHostPort(host, port)}: ${reason}`, { cause });
+const REASONS: readonly (readonly [RegExp, string])[] = [
+  [/EADDRINUSE/, "the port is in use"],
+  [/EACCES/, "permission denied"],
+  [/ENOENT/, "there is no such folder"],
+];
+
+export function listenFailure(options: ListenOptions, cause: Error): Error {
+  const reason =
+    REASONS.find(([pattern]) => pattern.test(cause.message))?.[1] ?? "this machine has no such address";
+  return new Error(`cannot listen on ${addressOf(options)}: ${reason}`, { cause });
+}
+
+/** A killed process leaves its socket file behind, which would keep the next one from starting. */
+export async function removeStaleSocket(path: string | undefined): Promise<void> {
+  if (path === undefined || !statSync(path, { throwIfNoEntry: false })?.isSocket()) return;
+  const probe = connect(path);
+  await once(probe, "connect").catch(
+    (error: NodeJS.ErrnoException) => error.code === "ECONNREFUSED" && rmSync(path),
+  );
+  probe.destroy();
 }

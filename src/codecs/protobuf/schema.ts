@@ -4,7 +4,7 @@ import { bytesOf } from "../../ir/bytes.js";
 import { invalid } from "../../ir/error.js";
 import { keepArraysPacked, typesIn } from "./packed-fields.js";
 
-const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url));
+export const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url));
 
 /** A 64-bit field. It decodes as a Long object and encodes from any of these; `String()` and `Number()` read it. */
 export type Int64 = string | number | { readonly low: number; readonly high: number };

@@ -33,8 +33,8 @@ export function restApi({ backend, limits }: Services): HttpApi {
       modelRoute("GET", "", async (ref, context) =>
         jsonReply(statusDocument(await backend.status(ref, context))),
       ),
-      { method: "GET", pattern: /^\/v1\//, handle: malformed },
-      { method: "POST", pattern: /^\/v1\//, handle: malformed },
+      { method: "GET", pattern: /^\/v1\//, catchAll: true, handle: malformed },
+      { method: "POST", pattern: /^\/v1\//, catchAll: true, handle: malformed },
     ],
     errorReply: jsonErrorReply,
   };

@@ -1,0 +1,142 @@
+import { bytesOf, viewAs } from "../../ir/bytes.js";
+import { type DType, isFloat } from "../../ir/dtype.js";
+import { FerryError, invalid, tensorLabel, tooLarge } from "../../ir/error.js";
+import type { Limits } from "../../ir/limits.js";
+import { stack } from "../../ir/rows.js";
+import { type Dim, wireShape } from "../../ir/signature.js";
+import {
+  elementCount,
+  formatShape,
+  type NumericTensor,
+  type StringTensor,
+  sameShape,
+  type Tensor,
+} from "../../ir/tensor.js";
+import { transpose } from "../../ir/transpose.js";
+import { isEncodedImage } from "./encoded.js";
+import { type Picture, resize } from "./resize.js";
+
+export interface ImageSettings {
+  /** Absent is OpenCV's way: BGR, with the file's own alpha, greyness and bit depth. */
+  readonly color?: "rgb" | "bgr" | "gray";
+  readonly size?: readonly [height: number, width: number];
+  readonly layout: "NHWC" | "NCHW";
+  /** A sample becomes (sample - mean) / scale. Each list has one value, or one for each channel. */
+  readonly mean: readonly number[];
+  readonly scale: readonly number[];
+  readonly maxPixels: number;
+}
+
+/** What is known of the input that the images are for. */
+export interface ImageTarget {
+  readonly shape?: readonly Dim[];
+  readonly dtype?: DType;
+  readonly limits: Limits;
+}
+
+/** ITU-R BT.601, which OpenCV and Pillow both use. */
+const LUMA = [0.299, 0.587, 0.114] as const;
+
+/** N encoded images as one float32 tensor of rank 4, whose values are whole if the target takes integers. */
+export async function decodeImages(
+  name: string,
+  images: StringTensor,
+  settings: ImageSettings,
+  target: ImageTarget,
+): Promise<Tensor> {
+  const size = settings.size ?? fixedSize(target.shape, settings.layout);
+  const { maxMessageBytes } = target.limits;
+  const decoded: NumericTensor[] = [];
+  for (const [index, bytes] of images.data.entries()) {
+    const label = `image ${index} of ${tensorLabel(name)}`;
+    const picture = await readPicture(label, bytes, settings);
+    const [height, width] = size ?? [picture.height, picture.width];
+    const shape = [height, width, settings.color === "gray" ? 1 : picture.channels];
+    const first = decoded[0]?.shape ?? shape;
+    if (!sameShape(shape, first))
+      throw invalid(
+        `${label} is ${formatShape(shape)}, but the first is ${formatShape(first)}; set the image rule's "size" and "color"`,
+      );
+    if (images.data.length * elementCount(shape) * 4 > maxMessageBytes)
+      throw tooLarge(`${tensorLabel(name)}, once decoded,`, maxMessageBytes);
+    const values = toValues(label, resize(picture, height, width), settings);
+    const whole = target.dtype !== undefined && !isFloat(target.dtype);
+    decoded.push({
+      kind: "tensor",
+      dtype: "float32",
+      shape,
+      data: bytesOf(whole ? values.map(Math.round) : values),
+    });
+  }
+  return settings.layout === "NCHW" ? transpose(stack(decoded), [0, 3, 1, 2]) : stack(decoded);
+}
+
+function fixedSize(dims: readonly Dim[] | undefined, layout: ImageSettings["layout"]): ImageSettings["size"] {
+  const [height = -1, width = -1] = dims?.length === 4 ? wireShape(dims).slice(layout.indexOf("H")) : [];
+  return height > 0 && width > 0 ? [height, width] : undefined;
+}
+
+/** Samples as stored: neither a colour profile nor an EXIF rotation is applied. */
+async function readPicture(
+  label: string,
+  bytes: Uint8Array,
+  { color, maxPixels }: ImageSettings,
+): Promise<Picture> {
+  if (!isEncodedImage(bytes)) throw invalid(`${label} is neither JPEG nor PNG`);
+  const { default: sharp } = await import("sharp");
+  try {
+    const image = sharp(bytes, { limitInputPixels: false, ignoreIcc: true, failOn: "error" });
+    const { width, height, channels, depth } = await image.metadata();
+    if (width * height > maxPixels) {
+      throw new FerryError(
+        "RESOURCE_EXHAUSTED",
+        `${label} is ${width}x${height}; the limit is ${maxPixels} pixels (maxPixels)`,
+        { tooLarge: true },
+      );
+    }
+    const deep = !color && depth === "ushort";
+    const grey = !color && channels === 1;
+    if (color) image.removeAlpha();
+    const { data, info } = await image
+      .toColourspace(deep ? (grey ? "grey16" : "rgb16") : grey ? "b-w" : "srgb")
+      .raw({ depth: deep ? "ushort" : "uchar" })
+      .toBuffer({ resolveWithObject: true });
+    return { height, width, channels: info.channels, samples: deep ? viewAs(Uint16Array, data) : data };
+  } catch (error) {
+    throw error instanceof FerryError
+      ? error
+      : invalid(`${label} cannot be decoded: ${(error as Error).message.split("\n")[0]}`);
+  }
+}
+
+function toValues(
+  label: string,
+  { height, width, channels, samples }: Picture,
+  { color, mean, scale }: ImageSettings,
+): Float32Array {
+  const kept = color === "gray" ? 1 : channels;
+  if ([mean, scale].some(({ length }) => length !== 1 && length !== kept)) {
+    throw invalid(
+      `${label} has ${kept} channels, but the image rule's "mean" and "scale" have ${mean.length} and ${scale.length} values`,
+    );
+  }
+  const values = new Float32Array(height * width * kept);
+  for (let channel = 0; channel < kept; channel++) {
+    const source = color !== "rgb" && channels >= 3 && channel < 3 ? 2 - channel : channel;
+    const [shift, divisor] = [mean[channel % mean.length], scale[channel % scale.length]] as [number, number];
+    for (let pixel = 0; pixel < height * width; pixel++) {
+      const sample =
+        color === "gray" ? luma(samples, pixel * channels) : (samples[pixel * channels + source] as number);
+      values[pixel * kept + channel] = (sample - shift) / divisor;
+    }
+  }
+  return values;
+}
+
+function luma(samples: Picture["samples"], at: number): number {
+  return (
+    LUMA[0] * (samples[at] as number) +
+    LUMA[1] * (samples[at + 1] as number) +
+    LUMA[2] * (samples[at + 2] as number)
+  );
+}
