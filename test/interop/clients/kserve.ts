@@ -1,0 +1,20 @@
+import { DTYPES } from "../../../src/ir/dtype.js";
+import { lockedVersion } from "../support/environments.js";
+import type { RealClient } from "../support/peer.js";
+
+const shared = {
+  peer: `kserve ${lockedVersion("kserve", "kserve")}`,
+  environment: "kserve",
+  script: "clients/kserve_calls.py",
+};
+// The package has no BF16, and sends FP16 only as bytes.
+const asBytes = DTYPES.filter((dtype) => dtype !== "bfloat16");
+const asValues = asBytes.filter((dtype) => dtype !== "float16");
+
+export const clients: RealClient[] = [
+  { ...shared, name: "kserve REST binary", dtypes: asBytes },
+  { ...shared, name: "kserve REST JSON", dtypes: asValues },
+  { ...shared, name: "kserve REST v1", dtypes: asValues, untyped: true },
+  { ...shared, name: "kserve gRPC raw", dtypes: asBytes },
+  { ...shared, name: "kserve gRPC typed", dtypes: asValues },
+];
