@@ -104,11 +104,7 @@ async function serve(
 }
 
 function pathOf(url: string): string {
-  // Node reads the request line as Latin-1, and some clients send a name's UTF-8 without escaping it.
-  const path = (url.split("?", 1)[0] as string).replace(
-    /[\x80-\xff]/g,
-    (byte) => `%${byte.charCodeAt(0).toString(16)}`,
-  );
+  const [path = ""] = url.split("?", 1);
   return path.length > 1 && path.endsWith("/") ? path.slice(0, -1) : path;
 }
 

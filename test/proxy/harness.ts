@@ -1,5 +1,6 @@
 // A route over fake endpoints, on a clock that the test moves.
 import { FerryError } from "../../src/ir/error.js";
+import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { tensor, valuesOf } from "../../src/ir/make-tensor.js";
 import { soleSignature, UNKNOWN_MODEL } from "../../src/ir/signature.js";
 import { createRoute } from "../../src/proxy/route.js";
@@ -92,7 +93,17 @@ export function routeOver(
         versions: new Map(),
         dropParameters: [],
       },
-      ...{ forwardHeaders: [], listedMethods: [], timeoutMs: 5000, role, cast, clock, log, ...settings },
+      ...{
+        forwardHeaders: [],
+        listedMethods: [],
+        limits: DEFAULT_LIMITS,
+        timeoutMs: 5000,
+        role,
+        cast,
+        clock,
+        log,
+        ...settings,
+      },
     });
   const route = createRoute({
     ...{ signature, cast, clock, log },

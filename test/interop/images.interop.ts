@@ -1,0 +1,40 @@
+import { expect, it, onTestFinished } from "vitest";
+import { elementsOf, tensorOf } from "../peers/index.js";
+import { kserveGrpcUpstream, rawClient } from "../peers/kserve-grpc.js";
+import { sidecarFor } from "../support/sidecar.js";
+import { fromJson } from "./support/peer.js";
+import { runPython } from "./support/process.js";
+
+/** On the scale of 0 to 255. docs/images.md states it. */
+const TOLERANCE = 0.001;
+
+it("preset: ovms matches OpenCV", async () => {
+  const cases = await runPython("tools", "images_opencv.py");
+  const y = tensorOf("int32", [1], [1]);
+  const models = cases.map(({ expected: { dtype, shape } }) => ({
+    signature: { inputs: { x: { dtype, shape } }, outputs: { y } },
+    run: () => ({ y }),
+  }));
+  const upstream = await kserveGrpcUpstream.start({ ...models });
+  onTestFinished(() => upstream.stop());
+  const sidecar = await sidecarFor({
+    upstream: { url: upstream.url, inputs: { x: { image: { preset: "ovms" } } } },
+  });
+
+  const errors = [];
+  for (const [index, { name, largest, file, expected }] of cases.entries()) {
+    await rawClient.call(sidecar, `${index}`, { x: tensorOf("string", [1], [Buffer.from(file, "base64")]) });
+    const { x } = upstream.received.pop().inputs;
+    expect(x.shape, name).toEqual(expected.shape);
+    const theirs = elementsOf(fromJson(expected));
+    const error = elementsOf(x).reduce(
+      (worst, value, at) => Math.max(worst, Math.abs(value - theirs[at])),
+      0,
+    );
+    errors.push({ name, error: (error * 255) / largest });
+  }
+  console.log(
+    `Largest difference from OpenCV in ${errors.length} cases: ${Math.max(...errors.map(({ error }) => error))}`,
+  );
+  expect(errors.filter(({ error }) => !(error <= TOLERANCE))).toEqual([]);
+});

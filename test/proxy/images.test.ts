@@ -1,0 +1,90 @@
+import sharp from "sharp";
+import { expect, it, onTestFinished } from "vitest";
+import { elementsOf, tensorOf } from "../peers/index.js";
+import { kserveGrpcUpstream, rawClient } from "../peers/kserve-grpc.js";
+import { postJson, sidecarFor } from "../support/sidecar.js";
+import { fakeEndpoint, routeOver } from "./harness.js";
+
+const png = (width, channels, samples) =>
+  sharp(Buffer.from(samples), { raw: { width, height: samples.length / width / channels, channels } })
+    .png()
+    .toBuffer();
+const TWO_PIXELS = await png(2, 3, [10, 20, 30, 50, 60, 70]);
+
+async function front(spec, image, settings = {}) {
+  const y = tensorOf("int32", [1], [1]);
+  const upstream = await kserveGrpcUpstream.start({
+    m: { signature: { inputs: { x: spec }, outputs: { y } }, run: () => ({ y }) },
+  });
+  onTestFinished(() => upstream.stop());
+  const sidecar = await sidecarFor({
+    upstream: { url: upstream.url, inputs: image ? { x: { image } } : {} },
+    ...settings,
+  });
+  return {
+    sidecar,
+    send: (...images) => rawClient.call(sidecar, "m", { x: tensorOf("string", [images.length], images) }),
+    received: () => upstream.received.map(({ inputs: { x } }) => [x.dtype, x.shape, [...elementsOf(x)]]),
+  };
+}
+
+const any = (dtype = "float32") => ({ dtype, shape: [-1, -1, -1, -1] });
+
+it.each([
+  [{ color: "rgb" }, any(), [1, 1, 2, 3], [10, 20, 30, 50, 60, 70]],
+  [{ preset: "ovms" }, any(), [1, 1, 2, 3], [30, 20, 10, 70, 60, 50]],
+  [{ color: "rgb", layout: "NCHW", mean: [10, 20, 30], scale: 8 }, any(), [1, 3, 1, 2], [0, 5, 0, 5, 0, 5]],
+  // 0.299 * 10 + 0.587 * 20 + 0.114 * 30 is 18.15.
+  [{ color: "gray" }, any("uint8"), [1, 1, 2, 1], [18, 58]],
+  // The centres of four pixels lie at -0.25, 0.25, 0.75 and 1.25 of two.
+  [{ color: "gray" }, { dtype: "uint8", shape: [-1, 1, 4, 1] }, [1, 1, 4, 1], [18, 28, 48, 58]],
+  [{ color: "bgr", size: [1, 1] }, any(), [1, 1, 1, 3], [50, 40, 30]],
+])("decodes with %j for %j", async (image, spec, shape, values) => {
+  const { send, received } = await front(spec, image);
+  await send(TWO_PIXELS);
+  expect(received()).toEqual([[spec.dtype, shape, values]]);
+});
+
+it("takes base64 images and plain numbers on one v1 REST input", async () => {
+  const { sidecar, received } = await front(any(), { color: "rgb" });
+  await postJson(sidecar, "/v1/models/m:predict", {
+    inputs: { x: [{ b64: TWO_PIXELS.toString("base64") }] },
+  });
+  await postJson(sidecar, "/v1/models/m:predict", { inputs: { x: [[[[1, 2, 3]]]] } });
+  expect(received()).toEqual([
+    ["float32", [1, 1, 2, 3], [10, 20, 30, 50, 60, 70]],
+    ["float32", [1, 1, 1, 3], [1, 2, 3]],
+  ]);
+});
+
+it("passes images untouched to a string input, and to a server that decodes them", async () => {
+  const { send, received } = await front({ dtype: "string", shape: [-1] });
+  await send(TWO_PIXELS);
+  expect(received()).toEqual([["string", [1], [TWO_PIXELS]]]);
+
+  const ovms = fakeEndpoint({ signature: { inputs: [{ name: "x", ...any() }], outputs: [] } });
+  const value = { kind: "tensor", ...tensorOf("string", [1], [TWO_PIXELS]) };
+  await routeOver({ ...ovms, decodesImages: async () => true }).infer({ inputs: [{ name: "x", value }] });
+  expect(ovms.calls[0].inputs[0].value).toBe(value);
+});
+
+it.each([
+  [undefined, [TWO_PIXELS], /tensor "x" holds encoded images.*"image" rule/],
+  [{ color: "rgb", maxPixels: 1 }, [TWO_PIXELS], /image 0 of tensor "x" is 2x1; the limit is 1 pixels/],
+  [{ color: "rgb" }, [TWO_PIXELS, Buffer.from("<svg/>")], /image 1 of tensor "x" is neither JPEG nor PNG/],
+  [{ color: "rgb" }, [TWO_PIXELS.subarray(0, 60)], /image 0 of tensor "x" cannot be decoded/],
+  [
+    { color: "rgb" },
+    [TWO_PIXELS, await png(1, 3, [1, 2, 3])],
+    /image 1 of tensor "x" is \[1,1,3\], but the first is \[1,2,3\]/,
+  ],
+  [{ color: "rgb", size: [60000, 60000] }, [TWO_PIXELS], /once decoded, is over the limit/],
+])("refuses by name with %j: %#", async (image, images, message) => {
+  const { send, received } = await front(any(), image);
+  await expect(send(...images)).rejects.toThrow(message);
+  expect(received()).toEqual([]);
+});
+
+it("will not guess the colour order", async () => {
+  await expect(front(any(), { size: [1, 1] })).rejects.toThrow('state the model\'s "color" order');
+});
