@@ -1,7 +1,15 @@
 // Pinned Python environments and conda-forge programs, built on first use and cached.
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
@@ -24,25 +32,26 @@ const TELEMETRY_OFF = {
 
 const run = (file: string, args: string[]) => promisify(execFile)(file, args, { maxBuffer: 2 ** 26 });
 
-function isRunning(pid: number) {
+function isAbandoned(lock: string) {
   try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
+    return !process.kill(Number(readlinkSync(lock)), 0);
+  } catch (error) {
+    return error.code === "ESRCH";
   }
 }
 
 /** Builds `name` once, even when several processes ask at the same time, and gives its folder. */
 export async function cached(name: string, build: (folder: string) => Promise<unknown>) {
   const folder = join(CACHE, name);
-  const [done, lock] = [`${folder}.done`, `${folder}.lock`];
+  const [done, lock] = [`${folder}.done`, `${folder}.builder`];
   mkdirSync(CACHE, { recursive: true });
   while (!existsSync(done)) {
     try {
-      writeFileSync(lock, `${process.pid}`, { flag: "wx" });
+      // A link gets its name and its content in one step, so a lock never lacks its owner.
+      symlinkSync(`${process.pid}`, lock);
     } catch {
       await pause(500);
-      if (existsSync(lock) && !isRunning(Number(readFileSync(lock, "utf8")))) rmSync(lock, { force: true });
+      if (isAbandoned(lock)) rmSync(lock, { force: true });
       continue;
     }
     try {
