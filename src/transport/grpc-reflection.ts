@@ -1,6 +1,9 @@
 import { EventEmitter } from "node:events";
 import { readdirSync } from "node:fs";
+import { resolve } from "node:path";
 import type { MethodDefinition, ServiceDefinition, UntypedServiceImplementation } from "@grpc/grpc-js";
+import type { PackageDefinition } from "@grpc/proto-loader";
+import protobuf from "protobufjs";
 import { libraryMethod } from "./grpc-method.js";
 import type { GrpcRoute } from "./grpc-routes.js";
 
@@ -21,19 +24,20 @@ export function reflectionRoutes(folder: string): GrpcRoute[] {
 }
 
 async function loadAnswers(folder: string): Promise<Map<string, Answer>> {
-  const [{ load }, { ReflectionService }, { protoPath }] = await Promise.all([
-    import("@grpc/proto-loader"),
+  const [{ fileDescriptorsOf }, { ReflectionService }, { protoPath }] = await Promise.all([
+    import("./grpc-descriptors.js"),
     import("@grpc/reflection"),
     import("grpc-health-check"),
   ]);
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((file) =>
     file.endsWith(".proto"),
   );
+  const root = new protobuf.Root();
+  root.resolvePath = (_from, file) => resolve(folder, file);
+  const fileDescriptorProtos = fileDescriptorsOf(await root.load([...files, protoPath], { keepCase: true }));
   const answers = new Map<string, Answer>();
   // The library can only add itself to a server, so this stands in for one and keeps its handlers.
-  new ReflectionService(
-    await load([...files, protoPath], { includeDirs: [folder], keepCase: true }),
-  ).addToServer({
+  new ReflectionService({ all: { fileDescriptorProtos } } as unknown as PackageDefinition).addToServer({
     addService(definition: ServiceDefinition, implementation: UntypedServiceImplementation): void {
       const { path, request, response } = libraryMethod(
         definition.ServerReflectionInfo as MethodDefinition<object, object>,
