@@ -28,6 +28,13 @@ const KNOWN_TEXTS: readonly (readonly [RegExp, ErrorCode, Fault])[] = [
   [/enqueued requests count exceeds/, "RESOURCE_EXHAUSTED", "upstream"],
 ];
 
+/** MindSpore cuts the middle out of a long text, so a traceback is known only by its indentation. */
+const TRACEBACK = /Traceback \(most recent call last\):(?:\n .*)*/g;
+
+function relayed(code: ErrorCode, text: string, fault?: Fault): FerryError {
+  return upstreamError(code, text.replace(TRACEBACK, ""), fault);
+}
+
 export function errorText({ code, message }: FerryError, { model }: ModelRef): string {
   return code === "NOT_FOUND" ? `${NO_SERVABLE}: ${quote(model)}: ${message}` : message;
 }
@@ -47,13 +54,13 @@ function codeOf({ code, fault }: FerryError): number {
 export function decodeError({ error_code, error_msg }: ErrorMsg, where: string): FerryError {
   const code = Number(error_code);
   const text = where + Buffer.from(error_msg ?? []).toString();
-  if (code === WORKER_UNAVAILABLE || code === SERVABLE_UNAVAILABLE) return upstreamError("UNAVAILABLE", text);
-  if (code === SYSTEM_ERROR) return upstreamError("INTERNAL", text);
+  if (code === WORKER_UNAVAILABLE || code === SERVABLE_UNAVAILABLE) return relayed("UNAVAILABLE", text);
+  if (code === SYSTEM_ERROR) return relayed("INTERNAL", text);
   return errorFromText(text, code === INVALID_INPUTS ? "INVALID_ARGUMENT" : "UNKNOWN");
 }
 
 export function errorFromText(text: string, otherwise: ErrorCode = "UNKNOWN"): FerryError {
-  const error = upstreamError(otherwise, text);
+  const error = relayed(otherwise, text);
   const known = KNOWN_TEXTS.find(([pattern]) => pattern.test(error.message));
-  return known ? upstreamError(known[1], text, known[2]) : error;
+  return known ? relayed(known[1], text, known[2]) : error;
 }

@@ -1,5 +1,8 @@
 """A servable that shows what its stages were given, and can fail for one instance."""
 
+import pathlib
+import traceback
+
 import numpy as np
 from mindspore_serving.server import register
 
@@ -12,6 +15,13 @@ def invert_value(x):
     if not np.all(x):
         raise ValueError("zero has no inverse")
     return 1 / x
+
+
+def read_labels(x):
+    try:
+        return pathlib.Path(__file__).with_name("labels.txt").read_text()
+    except OSError:
+        raise RuntimeError(traceback.format_exc())
 
 
 def shout_values(text, blob):
@@ -34,3 +44,9 @@ def invert(x):
 def shout(text, blob):
     upper, backwards = register.add_stage(shout_values, text, blob, outputs_count=2)
     return upper, backwards
+
+
+@register.register_method(output_names=["y"])
+def crash(x):
+    y = register.add_stage(read_labels, x, outputs_count=1)
+    return y
