@@ -15,7 +15,7 @@ describe("the listener", () => {
   const call = (method, request) =>
     promisify(client[method].bind(client))({ model_spec: { name: "m" }, ...request });
   beforeAll(async () => {
-    listener = await listenGrpc(tfserving.grpc({ backend, limits }), listenOptions);
+    listener = await listenGrpc(tfserving.grpc({ backend, limits, settingsFor: () => ({}) }), listenOptions);
     client = new (grpc.makeGenericClientConstructor(METHODS, "all"))(
       listener.address,
       grpc.credentials.createInsecure(),

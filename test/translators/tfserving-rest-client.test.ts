@@ -19,14 +19,18 @@ describe("the client", () => {
   const request = { model: "m", inputs: [] };
 
   /** A client of a server that gives one answer to everything. */
-  async function connect(document, status = 200) {
+  async function connect(document, status = 200, settings = {}) {
     const received = [];
     const server = createServer(async (incoming, reply) => {
       received.push([incoming.url, await text(incoming)]);
       reply.writeHead(status).end(JSON.stringify(document));
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
-    const endpoint = tfserving.upstreams["tfs+http"].connect(addressOf(server.address().port), {}, limits);
+    const endpoint = tfserving.upstreams["tfs+http"].connect(
+      addressOf(server.address().port),
+      settings,
+      limits,
+    );
     onTestFinished(() => endpoint.close().then(() => void server.close()));
     return { endpoint, received };
   }
@@ -65,15 +69,10 @@ describe("the client", () => {
   test.each([
     [{ inputs: named({ x: floats([0, 3]) }) }, '"x" has shape [0,3]'],
     [{ version: "../v" }, "not a TF Serving version"],
-    [
-      {
-        inputs: named({ x: { ...floats([2], 0), dtype: "float16" } }),
-        signature: { inputs: [{ name: "x", graphName: "x", dtype: "float16" }], outputs: [] },
-      },
-      '"x" is float16',
-    ],
+    [{ inputs: named({ x: { ...floats([2], 0), dtype: "float16" } }) }, '"x" is float16'],
+    [{ label: "live" }, 'OVMS would ignore version label "live"'],
   ])("sends nothing that would arrive altered (%#)", async (extra, why) => {
-    const { endpoint, received } = await connect({});
+    const { endpoint, received } = await connect({}, 200, { dialect: "ovms" });
     await expect(endpoint.infer({ ...request, ...extra }, context)).rejects.toThrow(why);
     expect(received).toEqual([]);
   });

@@ -29,7 +29,7 @@ describe("the listener", () => {
   const predict = (body) => send("/v1/models/m:predict", body);
   beforeAll(async () => {
     listener = await listenHttp(
-      [ovms, tfserving].map(({ http }) => http({ backend, limits })),
+      [ovms, tfserving].map(({ http }) => http({ backend, limits, settingsFor: () => ({}) })),
       listenOptions,
     );
   });

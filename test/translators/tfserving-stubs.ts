@@ -18,3 +18,4 @@ export const proto = (dtype, shape, data = {}) => ({
   ...data,
 });
 export const one = proto("FLOAT", [1], { float_val: [1] });
+export const EXAMPLE = definition["tensorflow.Example"];

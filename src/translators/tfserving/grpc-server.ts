@@ -1,23 +1,57 @@
+import type { CallContext } from "../../ir/backend.js";
+import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { invalid, quote, quoteAll } from "../../ir/error.js";
+import { UNKNOWN_MODEL } from "../../ir/signature.js";
 import { type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
+import { OVMS_PLATFORM } from "./dialect.js";
+import { CLASSIFY, MULTI_INFERENCE, REGRESS } from "./example-wire.js";
+import { decodeInput } from "./examples.js";
 import { decodePredictRequest, encodePredictResponse } from "./messages.js";
 import { encodeMetadata, METADATA_FIELD } from "./metadata.js";
 import { decodeModelSpec } from "./model-spec.js";
 import { decodeSessionRequest, encodeSessionResponse } from "./session-messages.js";
+import { type ReplyForm, settingsOf } from "./settings.js";
 import { encodeStatus } from "./status.js";
+import { classify, regress, runTasks } from "./tasks.js";
 import { GET_MODEL_METADATA, GET_MODEL_STATUS, PREDICT, SESSION_RUN } from "./wire.js";
 
-export function grpcRoutes({ backend, limits }: Services): readonly GrpcRoute[] {
+export function grpcRoutes(services: Services): readonly GrpcRoute[] {
+  const { backend, limits } = services;
+
+  /** Clients written for OVMS may read only tensor_content, and those written for TF Serving only typed fields. */
+  async function replyForm(
+    { model, version, label, method }: ModelRef,
+    context: CallContext,
+  ): Promise<ReplyForm> {
+    const ref = { model, version, label, method };
+    const stated = settingsOf(services, ref).replyForm;
+    if (stated) return stated;
+    const { platform } = await backend.describe(ref, context).catch(() => UNKNOWN_MODEL);
+    return platform === OVMS_PLATFORM ? "both" : "typed";
+  }
+
+  const answer = (request: InferRequest, context: CallContext): Promise<[InferResponse, ReplyForm]> =>
+    Promise.all([backend.infer(request, context), replyForm(request, context)]);
+
   return [
     unary(PREDICT, async (message, context) => {
       const request = decodePredictRequest(message, limits);
-      return encodePredictResponse(request, await backend.infer(request, context));
+      return encodePredictResponse(request, ...(await answer(request, context)));
     }),
     unary(SESSION_RUN, async (message, context) => {
       const request = decodeSessionRequest(message, limits);
-      return encodeSessionResponse(request, await backend.infer(request, context));
+      return encodeSessionResponse(request, ...(await answer(request, context)));
     }),
+    unary(CLASSIFY, async (message, context) =>
+      classify(services, decodeModelSpec(message), decodeInput(message.input), context),
+    ),
+    unary(REGRESS, async (message, context) =>
+      regress(services, decodeModelSpec(message), decodeInput(message.input), context),
+    ),
+    unary(MULTI_INFERENCE, async (message, context) => ({
+      results: await runTasks(services, message, context),
+    })),
     unary(GET_MODEL_METADATA, async (message, context) => {
       const fields = message.metadata_field;
       if (fields.length === 0 || fields.some((field) => field !== METADATA_FIELD))

@@ -1,15 +1,35 @@
-import { type Translator, upstreamScheme } from "../translator.js";
+import { z } from "zod";
+import type { Endpoint } from "../../ir/backend.js";
+import type { Limits } from "../../ir/limits.js";
+import type { Address } from "../../transport/address.js";
+import { type Translator, type UpstreamScheme, upstreamScheme } from "../translator.js";
+import { DIALECTS, type OvmsTrap, withDialect } from "./dialect.js";
 import { connectPredict, connectSession } from "./grpc-client.js";
 import { grpcRoutes } from "./grpc-server.js";
-import { connectRest } from "./rest-client.js";
+import { connectRest, misreadByOvms } from "./rest-client.js";
 import { restApi } from "./rest-server.js";
+import { LISTENER_SETTINGS } from "./settings.js";
+
+const settings = {
+  dialect: z
+    .enum(DIALECTS)
+    .optional()
+    .describe("Which server this is. Detected from a model's metadata unless set."),
+};
+
+function scheme(connect: (address: Address, limits: Limits) => Endpoint, trap?: OvmsTrap): UpstreamScheme {
+  return upstreamScheme(settings, (address, { dialect }, limits) =>
+    withDialect(connect(address, limits), dialect, trap),
+  );
+}
 
 export const tfserving: Translator = {
   grpc: grpcRoutes,
   http: restApi,
+  listenerSettings: LISTENER_SETTINGS,
   upstreams: {
-    "tfs+grpc": upstreamScheme({}, (address, _settings, limits) => connectPredict(address, limits)),
-    "tfs-session+grpc": upstreamScheme({}, (address, _settings, limits) => connectSession(address, limits)),
-    "tfs+http": upstreamScheme({}, (address, _settings, limits) => connectRest(address, limits)),
+    "tfs+grpc": scheme(connectPredict),
+    "tfs-session+grpc": scheme(connectSession),
+    "tfs+http": scheme(connectRest, misreadByOvms),
   },
 };

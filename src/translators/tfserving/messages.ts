@@ -4,7 +4,7 @@ import type { InferRequest, InferResponse } from "../../ir/call.js";
 import type { Limits } from "../../ir/limits.js";
 import type { NamedValue } from "../../ir/value.js";
 import { decodeModelSpec, encodeModelSpec, resolvedModelSpec, versionIn } from "./model-spec.js";
-import { decodeTensors, encodeTensors, type TensorForm, TYPED_FORM, UPSTREAM_FORM } from "./tensor.js";
+import { decodeTensors, encodeTensors, type TensorForm } from "./tensor.js";
 import type { PredictRequest, PredictResponse, TensorProto } from "./wire.js";
 
 export function decodePredictRequest(message: PredictRequest, limits: Limits): InferRequest {
@@ -18,7 +18,7 @@ export function decodePredictRequest(message: PredictRequest, limits: Limits): I
 export function encodePredictRequest(request: InferRequest): PredictRequest {
   return {
     model_spec: encodeModelSpec(request),
-    inputs: encodeMap(request.inputs, UPSTREAM_FORM),
+    inputs: encodeMap(request.inputs, "upstream"),
     output_filter: distinctOutputs(request),
   };
 }
@@ -27,10 +27,14 @@ export function decodePredictResponse(message: PredictResponse, limits: Limits):
   return { outputs: decodeMap(message.outputs, limits), version: versionIn(message) };
 }
 
-export function encodePredictResponse(request: InferRequest, response: InferResponse): PredictResponse {
+export function encodePredictResponse(
+  request: InferRequest,
+  response: InferResponse,
+  form: TensorForm,
+): PredictResponse {
   return {
     model_spec: resolvedModelSpec(request, response.version),
-    outputs: encodeMap(response.outputs, TYPED_FORM),
+    outputs: encodeMap(response.outputs, form),
   };
 }
 

@@ -9,7 +9,9 @@ import {
   type TensorSpec,
   wireShape,
 } from "../../ir/signature.js";
+import { platformOf } from "./dialect.js";
 import { DATA_TYPE_OF, DTYPE_OF } from "./dtype.js";
+import { CLASSIFY_METHOD, REGRESS_METHOD } from "./example-wire.js";
 import { methodOf, SERVING_DEFAULT, versionIn } from "./model-spec.js";
 import { type MetadataResponse, SIGNATURE_DEF_MAP, type SignatureDef, type TensorInfo } from "./wire.js";
 
@@ -35,10 +37,7 @@ export function encodeMetadata(ref: ModelRef, info: ModelInfo): MetadataResponse
 
 export function decodeMetadata(message: MetadataResponse): ModelInfo {
   const packed = message.metadata[METADATA_FIELD];
-  return {
-    signatures: decodeSignatures(packed ? SIGNATURE_DEF_MAP.decode(packed.value).signature_def : {}),
-    version: versionIn(message),
-  };
+  return decodeModel(packed ? SIGNATURE_DEF_MAP.decode(packed.value).signature_def : {}, versionIn(message));
 }
 
 /** Clients look up `serving_default` without checking, so it also stands for a lone signature or an unknown one. */
@@ -53,24 +52,35 @@ export function encodeSignatures(info: ModelInfo): ProtoMap<SignatureDef> {
       {
         inputs: encodeSpecs(inputs),
         outputs: encodeSpecs(outputs),
-        method_name: "tensorflow/serving/predict",
+        method_name: methodNameOf({ inputs, outputs }),
         defaults: {},
       },
     ]),
   );
 }
 
-export function decodeSignatures(defs: ProtoMap<SignatureDef>): ModelInfo["signatures"] {
+/** TensorFlow fixes the keys of classify and regress signatures, and they differ in their outputs. */
+function methodNameOf({ inputs, outputs }: Signature): string {
+  if (!inputs.some(({ kind }) => kind === "examples")) return "tensorflow/serving/predict";
+  return outputs.some(({ name }) => name === "outputs") ? REGRESS_METHOD : CLASSIFY_METHOD;
+}
+
+export function decodeModel(defs: ProtoMap<SignatureDef>, version: string | undefined): ModelInfo {
   const signatures = new Map<string, Signature>();
   for (const [key, def] of Object.entries(defs)) {
-    const inputs = decodeSpecs(def.inputs).map((spec) =>
-      Object.hasOwn(def.defaults, spec.name) ? { ...spec, optional: true } : spec,
+    const takesExamples = def.method_name === CLASSIFY_METHOD || def.method_name === REGRESS_METHOD;
+    const inputs = decodeSpecs(def.inputs).map(
+      (spec): TensorSpec => ({
+        ...spec,
+        ...(Object.hasOwn(def.defaults, spec.name) && { optional: true }),
+        ...(takesExamples && spec.dtype === "string" && { kind: "examples" }),
+      }),
     );
     const outputs = decodeSpecs(def.outputs);
     if (key !== INIT_OP && inputs.length + outputs.length > 0)
       signatures.set(methodOf(key) ?? DEFAULT_SIGNATURE, { inputs, outputs });
   }
-  return signatures;
+  return { signatures, version, platform: platformOf(defs) };
 }
 
 function encodeSpecs(specs: readonly TensorSpec[]): ProtoMap<TensorInfo> {

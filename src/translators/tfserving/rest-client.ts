@@ -1,7 +1,7 @@
 import { type JsonNode, parseJson } from "../../codecs/json/node.js";
 import type { CallContext, Endpoint } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
-import { FerryError, readingReply } from "../../ir/error.js";
+import { FerryError, invalid, readingReply, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { type ModelInfo, UNKNOWN_MODEL } from "../../ir/signature.js";
 import type { Address } from "../../transport/address.js";
@@ -46,6 +46,16 @@ export function connectRest(address: Address, limits: Limits): Endpoint {
     list: async (context) => modelNames(await get("/v1/config", context)),
     close: () => client.close(),
   };
+}
+
+export function misreadByOvms({ inputs }: InferRequest): Error | undefined {
+  const half = inputs.find(({ value }) => value.kind === "tensor" && value.dtype === "float16");
+  return (
+    half &&
+    invalid(
+      `${tensorLabel(half.name)} is float16, which OVMS's v1 REST API misreads as bit patterns; use a gRPC upstream`,
+    )
+  );
 }
 
 function modelPath({ model, version, label }: ModelRef): string {

@@ -6,26 +6,36 @@ import { type ModelRef, numericVersion, pinnedVersion } from "../../ir/call.js";
 import { invalid, STATUS_CODES } from "../../ir/error.js";
 import type { ModelInfo } from "../../ir/signature.js";
 import { DATA_TYPES } from "./dtype.js";
-import { decodeSignatures, encodeSignatures, METADATA_FIELD, METADATA_TYPE_URL } from "./metadata.js";
+import { decodeModel, encodeSignatures, METADATA_FIELD, METADATA_TYPE_URL } from "./metadata.js";
+import type { MetadataSpelling } from "./settings.js";
 import { decodeStatus, STATE_NUMBERS } from "./status.js";
 import type { ModelVersionStatus, SignatureDef, TensorInfo, TensorShapeProto } from "./wire.js";
 
 type Spelling = (field: string) => string;
 
 const camelCase: Spelling = (field) => field.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-const SPELLINGS: readonly Spelling[] = [(field) => field, camelCase];
+const snakeCase: Spelling = (field) => field;
+/** With both side by side, each client finds its own and overlooks the other. */
+const SPELLINGS: Readonly<Record<MetadataSpelling, readonly Spelling[]>> = {
+  tfserving: [snakeCase],
+  ovms: [camelCase],
+  both: [snakeCase, camelCase],
+};
 
-/** Has both spellings side by side; each client finds its own and overlooks the other. */
-export function metadataDocument(ref: ModelRef, info: ModelInfo): object {
+export function metadataDocument(
+  ref: ModelRef,
+  info: ModelInfo,
+  spelling: MetadataSpelling = "both",
+): object {
   const version = numericVersion(info.version ?? ref.version);
   const defs = encodeSignatures(info);
   const spelled = (field: string, value: (spell: Spelling) => object): object =>
-    Object.fromEntries(SPELLINGS.map((spell) => [spell(field), value(spell)]));
+    Object.fromEntries(SPELLINGS[spelling].map((spell) => [spell(field), value(spell)]));
   return {
     ...spelled("model_spec", (spell) => ({ name: ref.model, [spell("signature_name")]: "", version })),
     metadata: {
       [METADATA_FIELD]: {
-        "@type": METADATA_TYPE_URL,
+        ...(spelling !== "tfserving" && { "@type": METADATA_TYPE_URL }),
         ...spelled("signature_def", (spell) =>
           mapValues(Object.entries(defs), (def) => signatureDocument(def, spell)),
         ),
@@ -64,10 +74,7 @@ export function readMetadata(document: JsonNode): ModelInfo | undefined {
     method_name: member(def, "method_name")?.string("method_name") ?? "",
     defaults: readMap(member(def, "defaults"), (value) => value),
   }));
-  return {
-    signatures: decodeSignatures(defs),
-    version: pinnedVersion(readInt64(member(document, "model_spec", "version"))),
-  };
+  return decodeModel(defs, pinnedVersion(readInt64(member(document, "model_spec", "version"))));
 }
 
 function readTensorInfo(info: JsonNode): TensorInfo {

@@ -5,7 +5,6 @@ import { JsonWriter } from "../../codecs/json/writer.js";
 import type { InferRequest } from "../../ir/call.js";
 import { invalid, quoteAll, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
-import type { TensorSpec } from "../../ir/signature.js";
 import { formatShape, type Tensor } from "../../ir/tensor.js";
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, UntypedValue } from "../../ir/value.js";
@@ -73,18 +72,14 @@ function groupByName(instances: readonly JsonNode[]): ReadonlyMap<string, readon
 }
 
 /** Always columnar: the row form has no scalars, and fails on outputs that differ in their first axis. */
-export function encodePredictBody({ method, inputs, signature }: InferRequest): Uint8Array[] {
+export function encodePredictBody({ method, inputs }: InferRequest): Uint8Array[] {
   const writer = new JsonWriter().text("{");
   if (method !== undefined) writer.text('"signature_name":').string(method).text(",");
   writer.text('"inputs":{');
   for (const [index, input] of inputs.entries()) {
     const { name } = input;
     const tensor = toTensor(input);
-    checkCarried(
-      name,
-      tensor,
-      signature?.inputs.find((spec) => spec.name === name),
-    );
+    checkCarried(name, tensor);
     writer
       .text(index === 0 ? "" : ",")
       .string(name)
@@ -94,15 +89,10 @@ export function encodePredictBody({ method, inputs, signature }: InferRequest): 
   return writer.text("}}").finish();
 }
 
-function checkCarried(name: string, { shape }: Tensor, spec: TensorSpec | undefined): void {
+function checkCarried(name: string, { shape }: Tensor): void {
   if (shape.slice(0, -1).includes(0))
     throw invalid(
       `${tensorLabel(name)} has shape ${formatShape(shape)}, which nested JSON lists cannot express; use a gRPC upstream`,
-    );
-  // Only OVMS reports a graph name without an index.
-  if (spec?.dtype === "float16" && spec.graphName === name)
-    throw invalid(
-      `${tensorLabel(name)} is float16, which OVMS's v1 REST API misreads as bit patterns; use a gRPC upstream`,
     );
 }
 

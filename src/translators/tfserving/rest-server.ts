@@ -13,13 +13,17 @@ import {
 } from "../../transport/http-api.js";
 import type { Services } from "../translator.js";
 import { int64Version } from "./model-spec.js";
+import { decodeExamplesBody, encodeClassifyReply, encodeRegressReply } from "./rest-examples.js";
 import { metadataDocument } from "./rest-metadata.js";
 import { encodePredictReply } from "./rest-reply.js";
 import { decodePredictBody } from "./rest-request.js";
+import { settingsOf } from "./settings.js";
+import { classify, regress } from "./tasks.js";
 
 const MODEL_PATH = "/v1/models/(?<model>[^/:]+)(?:/versions/(?<version>\\d+)|/labels/(?<label>[^/:]+))?";
 
-export function restApi({ backend, limits }: Services): HttpApi {
+export function restApi(services: Services): HttpApi {
+  const { backend, limits } = services;
   return {
     routes: [
       modelRoute("POST", ":predict", async (ref, context, body) => {
@@ -27,8 +31,24 @@ export function restApi({ backend, limits }: Services): HttpApi {
         const { outputs } = await backend.infer({ ...ref, ...call }, context);
         return { headers: JSON_HEADERS, body: encodePredictReply(outputs, form, limits) };
       }),
+      modelRoute("POST", ":classify", async (ref, context, body) => {
+        const { method, list } = decodeExamplesBody(body, limits);
+        const { result } = await classify(services, { ...ref, method }, list, context);
+        return { headers: JSON_HEADERS, body: encodeClassifyReply(result) };
+      }),
+      modelRoute("POST", ":regress", async (ref, context, body) => {
+        const { method, list } = decodeExamplesBody(body, limits);
+        const { result } = await regress(services, { ...ref, method }, list, context);
+        return { headers: JSON_HEADERS, body: encodeRegressReply(result) };
+      }),
       modelRoute("GET", "/metadata", async (ref, context) =>
-        jsonReply(metadataDocument(ref, await backend.describe(ref, context))),
+        jsonReply(
+          metadataDocument(
+            ref,
+            await backend.describe(ref, context),
+            settingsOf(services, ref).metadataSpelling,
+          ),
+        ),
       ),
       modelRoute("GET", "", async (ref, context) =>
         jsonReply(statusDocument(await backend.status(ref, context))),

@@ -6,7 +6,7 @@ import type { TensorSpec } from "../../ir/signature.js";
 import { distinctOutputs } from "./messages.js";
 import { graphNameOf } from "./metadata.js";
 import { decodeModelSpec, encodeModelSpec, resolvedModelSpec, versionIn } from "./model-spec.js";
-import { decodeTensors, encodeTensors, TYPED_FORM, UPSTREAM_FORM } from "./tensor.js";
+import { decodeTensors, encodeTensors, type TensorForm } from "./tensor.js";
 import type { SessionRunRequest, SessionRunResponse } from "./wire.js";
 
 /** A request for an upstream, and the name that each output the IR asked for has in it. */
@@ -31,10 +31,14 @@ export function decodeSessionRequest(message: SessionRunRequest, limits: Limits)
   };
 }
 
-export function encodeSessionResponse(request: InferRequest, response: InferResponse): SessionRunResponse {
+export function encodeSessionResponse(
+  request: InferRequest,
+  response: InferResponse,
+  form: TensorForm,
+): SessionRunResponse {
   return {
     model_spec: resolvedModelSpec(request, response.version),
-    tensor: encodeTensors(response.outputs, TYPED_FORM),
+    tensor: encodeTensors(response.outputs, form),
   };
 }
 
@@ -55,7 +59,7 @@ export function encodeSessionRequest(request: InferRequest): SessionCall {
   const fetches = new Map(wanted.map((name) => [name, spell(outputNames, name)]));
   const message = {
     model_spec: encodeModelSpec(request),
-    feed: encodeTensors(inputs, UPSTREAM_FORM).map(({ name, tensor }) => ({
+    feed: encodeTensors(inputs, "upstream").map(({ name, tensor }) => ({
       name: spell(inputNames, name),
       tensor,
     })),

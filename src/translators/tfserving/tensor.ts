@@ -14,20 +14,15 @@ import {
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue } from "../../ir/value.js";
 import { DATA_TYPE_OF, DATA_TYPES, DTYPE_OF, TYPED_FIELD } from "./dtype.js";
+import type { ReplyForm } from "./settings.js";
 import { splitStringContent } from "./string-content.js";
 import { type NamedTensorProto, PACKED_FIELDS, type TensorProto } from "./wire.js";
 
-/** Whether a dtype's values go in `tensor_content` instead of its typed field. */
-export type TensorForm = (dtype: NumericDType) => boolean;
-
-/** What TF Serving replies with. Its clients read `float_val` and the like, and see nothing in any other form. */
-export const TYPED_FORM: TensorForm = () => false;
-
-/** TF Serving reads either form, but OVMS reads only this one. */
-export const UPSTREAM_FORM: TensorForm = (dtype) => dtype !== "float16" && dtype !== "uint16";
+/** Where numbers go. TF Serving reads them from either place; "upstream" puts each dtype where OVMS reads it. */
+export type TensorForm = ReplyForm | "upstream";
 
 /** What a string counts as against the limit, beyond its bytes: even an empty one takes memory. */
-const STRING_OVERHEAD_BYTES = 32;
+export const STRING_OVERHEAD_BYTES = 32;
 const NO_BYTES = new Uint8Array();
 
 /** A tensor whose size is known and whose data is not allocated yet. */
@@ -44,14 +39,23 @@ export function encodeTensors(
   return values.map((value) => ({ name: value.name, tensor: encodeTensor(toTensor(value), form) }));
 }
 
-function encodeTensor(tensor: Tensor, inContent: TensorForm): TensorProto {
+function encodeTensor(tensor: Tensor, form: TensorForm): TensorProto {
   const header = {
     dtype: DATA_TYPE_OF[tensor.dtype],
     tensor_shape: { dim: tensor.shape.map((size) => ({ size })) },
   };
+  // Python's make_ndarray cannot read strings from tensor_content.
   if (tensor.dtype === "string") return { ...header, string_val: tensor.data };
-  if (inContent(tensor.dtype)) return { ...header, tensor_content: tensor.data };
-  return { ...header, [TYPED_FIELD[tensor.dtype]]: packArray(tensor) };
+  const place = form === "upstream" ? placeForOvms(tensor.dtype) : form;
+  return {
+    ...header,
+    ...(place !== "typed" && { tensor_content: tensor.data }),
+    ...(place !== "content" && { [TYPED_FIELD[tensor.dtype]]: packArray(tensor) }),
+  };
+}
+
+function placeForOvms(dtype: NumericDType): ReplyForm {
+  return dtype === "float16" || dtype === "uint16" ? "typed" : "content";
 }
 
 /** All the tensors of one message. Under the fill rule a few bytes can stand for gigabytes, so sizes come first. */

@@ -95,8 +95,8 @@ export interface StatusResponse {
   readonly model_version_status: readonly ModelVersionStatus[];
 }
 
-const schema = new Schema("tfserving/serving.proto");
-const PREDICTION = "tensorflow.serving.PredictionService";
+export const schema = new Schema("tfserving/serving.proto");
+export const PREDICTION = "tensorflow.serving.PredictionService";
 
 export const PREDICT = schema.method<PredictRequest, PredictResponse>(PREDICTION, "Predict");
 export const GET_MODEL_METADATA = schema.method<MetadataRequest, MetadataResponse>(

@@ -1,0 +1,64 @@
+// How the two servers of this protocol differ.
+import type { ProtoMap } from "../../codecs/protobuf/schema.js";
+import type { CallContext, Endpoint } from "../../ir/backend.js";
+import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
+import { invalid, quote } from "../../ir/error.js";
+import { type ModelInfo, UNKNOWN_MODEL } from "../../ir/signature.js";
+import type { SignatureDef } from "./wire.js";
+
+export const DIALECTS = ["tfserving", "ovms"] as const;
+export type Dialect = (typeof DIALECTS)[number];
+
+/** What OVMS calls itself in v2 metadata. Its TF Serving API has no such field, so the clients here fill it in. */
+export const OVMS_PLATFORM = "OpenVINO";
+
+/** OVMS has no graph: it repeats each key as the tensor's name, and states no method. */
+export function platformOf(defs: ProtoMap<SignatureDef>): string | undefined {
+  const all = Object.values(defs);
+  const tensors = all.flatMap(({ inputs, outputs }) => [
+    ...Object.entries(inputs),
+    ...Object.entries(outputs),
+  ]);
+  const isOvms =
+    tensors.length > 0 &&
+    tensors.every(([key, { name }]) => name === key) &&
+    all.every((def) => !def.method_name);
+  return isOvms ? OVMS_PLATFORM : undefined;
+}
+
+/** The refusal for a part of a call that OVMS would get wrong without saying so. */
+export type OvmsTrap = (request: InferRequest) => Error | undefined;
+
+/** `stated` is the setting. Without it the latest metadata tells, which is fetched only if a call depends on it. */
+export function withDialect(inner: Endpoint, stated: Dialect | undefined, trap?: OvmsTrap): Endpoint {
+  let dialect = stated;
+
+  async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
+    const info = await inner.describe(ref, context);
+    dialect = stated ?? (info.platform === OVMS_PLATFORM ? "ovms" : "tfserving");
+    const platform = dialect === "ovms" ? OVMS_PLATFORM : undefined;
+    return platform === info.platform ? info : { ...info, platform };
+  }
+
+  async function isOvms(ref: ModelRef, context: CallContext): Promise<boolean> {
+    // When metadata cannot be had, the call itself will show why.
+    if (!dialect) await describe(ref, context).catch(() => UNKNOWN_MODEL);
+    return dialect === "ovms";
+  }
+
+  return {
+    ...inner,
+    describe,
+    decodesImages: isOvms,
+    async infer(request, context): Promise<InferResponse> {
+      const refusal = ignoredLabel(request) ?? trap?.(request);
+      if (refusal && (await isOvms(request, context))) throw refusal;
+      return inner.infer(request, context);
+    },
+  };
+}
+
+function ignoredLabel({ label }: ModelRef): Error | undefined {
+  if (label === undefined) return undefined;
+  return invalid(`OVMS would ignore version label ${quote(label)}; map it with the "versions" setting`);
+}

@@ -1,0 +1,75 @@
+// A call's outputs, as the results of Classify and Regress. `count` is the number of examples.
+import { isUtf8 } from "node:buffer";
+import { bytesOf, viewAs } from "../../ir/bytes.js";
+import { castTensor } from "../../ir/cast.js";
+import { isFloat } from "../../ir/dtype.js";
+import { invalid, quote, quoteAll } from "../../ir/error.js";
+import { formatShape, type NumericTensor, sameShape, type Tensor } from "../../ir/tensor.js";
+import { toTensor } from "../../ir/to-tensor.js";
+import type { NamedValue } from "../../ir/value.js";
+import type { ClassificationResult, RegressionResult } from "./example-wire.js";
+
+type Output = NamedValue<Tensor>;
+
+export function classificationOf(outputs: readonly NamedValue[], count: number): ClassificationResult {
+  const scores = find(outputs, "scores", ({ dtype }) => isFloat(dtype));
+  // A lone best label beside a row of scores does not name each of them.
+  const namesEachScore = ({ shape }: Tensor): boolean => !scores || sameShape(shape, scores.value.shape);
+  const classes = find(outputs, "classes", (tensor) => tensor.dtype === "string" && namesEachScore(tensor));
+  const first = scores ?? classes;
+  if (!first) throw noOutput('"scores" or "classes"', outputs);
+  const width = first.value.shape[1] ?? 1;
+  for (const output of [scores, classes]) if (output) checkRows(output, count, width);
+  const labels = classes && labelsOf(classes);
+  const values = scores && floatsOf(scores);
+  const classAt = (index: number): { label: string; score: number } => ({
+    label: labels?.[index] ?? "",
+    score: values?.[index] ?? 0,
+  });
+  return {
+    classifications: Array.from({ length: count }, (_, row) => ({
+      classes: Array.from({ length: width }, (_, column) => classAt(row * width + column)),
+    })),
+  };
+}
+
+export function regressionOf(outputs: readonly NamedValue[], count: number): RegressionResult {
+  const output = find(outputs, "outputs", ({ dtype }) => isFloat(dtype));
+  if (!output) throw noOutput('"outputs"', outputs);
+  checkRows(output, count, 1);
+  return { regressions: Array.from(floatsOf(output), (value) => ({ value })) };
+}
+
+/** The output under TensorFlow's key for it, or else the only one that could stand for it. */
+function find(
+  values: readonly NamedValue[],
+  key: string,
+  suits: (tensor: Tensor) => boolean,
+): Output | undefined {
+  const outputs = values.map((output) => ({ name: output.name, value: toTensor(output) }));
+  const suited = outputs.filter(({ value }) => suits(value));
+  return outputs.find(({ name }) => name === key) ?? (suited.length === 1 ? suited[0] : undefined);
+}
+
+function noOutput(keys: string, outputs: readonly NamedValue[]): Error {
+  return invalid(
+    `the result needs an output ${keys}, but the outputs are ${quoteAll(outputs.map(({ name }) => name))}; the target's "outputs" setting renames them`,
+  );
+}
+
+function checkRows({ name, value: { shape } }: Output, count: number, width: number): void {
+  if (shape.length > 2 || shape[0] !== count || (shape[1] ?? 1) !== width)
+    throw invalid(
+      `output ${quote(name)} has shape ${formatShape(shape)}, but ${count} examples need ${formatShape([count, width])}`,
+    );
+}
+
+function floatsOf({ name, value }: Output): Float32Array {
+  return viewAs(Float32Array, (castTensor(name, value, "float32") as NumericTensor).data);
+}
+
+function labelsOf({ name, value }: Output): string[] {
+  if (value.dtype !== "string" || !value.data.every(isUtf8))
+    throw invalid(`output ${quote(name)} is not UTF-8 text, which class labels must be`);
+  return value.data.map((bytes) => bytesOf(bytes).toString());
+}
