@@ -16,6 +16,10 @@ export interface TensorSpec {
   readonly optional?: boolean;
   /** "tensor" unless stated. */
   readonly kind?: Exclude<Value["kind"], "untyped">;
+  /** Of a file. */
+  readonly mediaType?: string;
+  /** The target reads opaque bytes in this place itself, so they reach it as they are. */
+  readonly readsOpaque?: boolean;
 }
 
 export interface Signature {

@@ -7,6 +7,8 @@ export function toTensor({ name, value }: NamedValue): Tensor {
   switch (value.kind) {
     case "tensor":
       return value;
+    case "series":
+      return value.values;
     case "text":
       return { ...stringTensor(name, [1], [Buffer.from(value.text)]), binary: false };
     case "json":

@@ -1,5 +1,6 @@
 import type { CastMode } from "./cast.js";
 import type { DType } from "./dtype.js";
+import type { Limits } from "./limits.js";
 import type { Tensor } from "./tensor.js";
 
 /** Nested JSON lists, which have no dtype until a signature gives them one. Routing turns them into a tensor. */
@@ -19,12 +20,20 @@ export interface JsonValue {
   readonly kind: "json";
   /** The document as UTF-8 text, so that integers stay exact. */
   readonly data: Uint8Array;
+  /** What a tensor read from it is held to. The defaults unless stated. */
+  readonly limits?: Limits;
 }
 
 export interface FileValue {
   readonly kind: "file";
   readonly data: Uint8Array;
   readonly mediaType?: string;
+}
+
+/** One column without a name. */
+export interface SeriesValue {
+  readonly kind: "series";
+  readonly values: Tensor;
 }
 
 export interface Column {
@@ -52,7 +61,15 @@ export interface OpaqueValue {
 }
 
 export type Value =
-  Tensor | UntypedValue | TextValue | JsonValue | FileValue | TableValue | ExamplesValue | OpaqueValue;
+  | Tensor
+  | UntypedValue
+  | TextValue
+  | JsonValue
+  | FileValue
+  | SeriesValue
+  | TableValue
+  | ExamplesValue
+  | OpaqueValue;
 
 /** Integers are bigints and other numbers are doubles, so that the two stay apart. */
 export type Parameter = boolean | bigint | number | string;

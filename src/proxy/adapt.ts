@@ -11,8 +11,8 @@ import type { Signature } from "../ir/signature.js";
 import { toTensor } from "../ir/to-tensor.js";
 import type { NamedValue } from "../ir/value.js";
 import { bindCall, reachesIntoGraph } from "./bind-call.js";
-import { columnsOf } from "./bind-inputs.js";
 import { carriedRef, refuseUncarried } from "./refuse-uncarried.js";
+import { columnsOf } from "./regroup.js";
 
 export interface AdaptOptions {
   /** Names the target in messages. */

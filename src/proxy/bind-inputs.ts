@@ -1,10 +1,11 @@
 import { encodedImages } from "../codecs/image/encoded.js";
-import { type CastMode, castTensor } from "../ir/cast.js";
+import type { CastMode } from "../ir/cast.js";
 import { invalid, quote, quoteAll, tensorLabel } from "../ir/error.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { TensorSpec } from "../ir/signature.js";
-import { toTensor } from "../ir/to-tensor.js";
 import type { NamedValue, Value } from "../ir/value.js";
+import { fitValue } from "./fit-value.js";
+import { regroup } from "./regroup.js";
 
 export interface InputFit {
   readonly cast: CastMode;
@@ -18,7 +19,7 @@ export function bindInputs(
   specs: readonly TensorSpec[],
   fit: InputFit,
 ): NamedValue[] {
-  const given = inputs.flatMap((input) => (standsForColumns(input, specs) ? columnsOf(input) : [input]));
+  const given = regroup(inputs, specs);
   const bound = new Map<string, NamedValue>();
   for (const input of given) {
     const spec = specFor(input, given.length, specs);
@@ -69,27 +70,6 @@ function fitInput(input: NamedValue, spec: TensorSpec, { cast, keepsImages }: In
       `${tensorLabel(input.name)} holds encoded images, but ${spec.dtype} is expected; the "image" rule of that input decodes them`,
     );
   }
-}
-
-/** A value as the kind and dtype that `spec` asks for. */
-export function fitValue(named: NamedValue, { dtype, kind = "tensor" }: TensorSpec, mode: CastMode): Value {
-  const { name, value } = named;
-  if (value.kind === "untyped") return dtype ? value.read(name, dtype, mode) : toTensor(named);
-  return dtype && kind === "tensor" ? castTensor(name, toTensor(named), dtype, mode) : value;
-}
-
-/** A table as one input for each column; any other value as it is. */
-export function columnsOf(input: NamedValue): NamedValue[] {
-  return input.value.kind === "table"
-    ? input.value.columns.map(({ name, values }) => ({ name, value: values }))
-    : [input];
-}
-
-function standsForColumns({ value }: NamedValue, specs: readonly TensorSpec[]): boolean {
-  return (
-    value.kind === "table" &&
-    value.columns.some(({ name }) => specs.some((spec) => spec.name === name && spec.kind !== "table"))
-  );
 }
 
 /** Undefined for an input that the caller's protocol ignores. */

@@ -5,7 +5,8 @@ import { matchName, noSuchName } from "../ir/names.js";
 import { type Signature, type TensorSpec, wireShape } from "../ir/signature.js";
 import { formatShape, type Shape } from "../ir/tensor.js";
 import type { NamedValue, Value } from "../ir/value.js";
-import { fitValue } from "./bind-inputs.js";
+import { asKind, typeValue } from "./fit-value.js";
+import { regroup } from "./regroup.js";
 
 export interface ReplyForm {
   readonly signature: Signature;
@@ -14,7 +15,7 @@ export interface ReplyForm {
   readonly cast: CastMode;
 }
 
-/** A reply with exactly the signature's outputs (or those asked for), under its names, dtypes and ranks. */
+/** A reply with exactly the signature's outputs (or those asked for), under its names, dtypes, ranks and kinds. */
 export function conformReply(
   response: InferResponse,
   asked: readonly RequestedOutput[],
@@ -24,14 +25,15 @@ export function conformReply(
   const wanted =
     asked.length === 0 ? specs : specs.filter((spec) => asked.some(({ name }) => name === spec.name));
   try {
+    const given = regroup(response.outputs, specs);
     const outputs = wanted.map((spec) => {
-      const output = matchName(spec.name, response.outputs, specs.length === 1);
+      const output = matchName(spec.name, given, specs.length === 1);
       if (!output)
         throw invalid(
-          `${noSuchName("output", spec.name, response.outputs)} (the target's "outputs" setting renames them)`,
+          `${noSuchName("output", spec.name, given)} (the target's "outputs" setting renames them)`,
         );
-      const value = fitRank(fitValue({ ...output, name: spec.name }, spec, form.cast), spec, form.declared);
-      return { ...output, name: spec.name, value };
+      const value = fitRank(typeValue({ ...output, name: spec.name }, spec, form.cast), spec, form.declared);
+      return { ...output, name: spec.name, value: asKind({ name: output.name, value }, spec) };
     });
     return { ...response, outputs, keyed: keyedOutputs };
   } catch (error) {

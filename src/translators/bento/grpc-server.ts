@@ -2,18 +2,34 @@ import { type CallContext, knownSignature } from "../../ir/backend.js";
 import { FerryError, invalid } from "../../ir/error.js";
 import { type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
+import { SERVICE_NAME, servedApis } from "./discovery.js";
 import { decodeContent, encodeContent, isScalar, settleScalars } from "./messages.js";
 import { encodeApi } from "./metadata.js";
-import { CALL, type Content, type Request, SERVICE_METADATA, type ServiceMetadata } from "./wire.js";
+import {
+  CALL,
+  type Content,
+  PROTOCOLS,
+  type Protocol,
+  type Request,
+  SERVICE_METADATA,
+  type ServiceMetadata,
+} from "./wire.js";
 
 export function grpcRoutes(services: Services): GrpcRoute[] {
   return [
-    unary(CALL, (request, context) => call(services, request, context)),
+    ...PROTOCOLS.map((protocol) =>
+      unary(CALL[protocol], (request, context) => call(services, protocol, request, context)),
+    ),
     unary(SERVICE_METADATA, (_request, context) => serviceMetadata(services, context)),
   ];
 }
 
-async function call({ backend, limits }: Services, request: Request, context: CallContext): Promise<Content> {
+async function call(
+  { backend, limits }: Services,
+  protocol: Protocol,
+  request: Request,
+  context: CallContext,
+): Promise<Content> {
   const model = request.api_name;
   if (model === "") throw invalid("api_name is empty; it names the model to call");
   const { values, keyed } = decodeContent(request, limits);
@@ -22,19 +38,16 @@ async function call({ backend, limits }: Services, request: Request, context: Ca
     { model, inputs: settleScalars(values, signature?.inputs), keyed },
     context,
   );
-  return encodeContent(response.outputs, response.keyed);
+  return encodeContent(response.outputs, response.keyed, protocol);
 }
 
 async function serviceMetadata({ backend }: Services, context: CallContext): Promise<ServiceMetadata> {
-  const models = await backend.list(context);
+  const apis = await servedApis(backend, context);
   // BentoML's client cannot start from an empty list, and does not say why.
-  if (models.length === 0)
+  if (apis.length === 0)
     throw new FerryError(
       "FAILED_PRECONDITION",
       'no model can be discovered; name the models in the "routes" setting',
     );
-  const apis = models.map(async (model) =>
-    encodeApi(model, await knownSignature(backend, { model }, context)),
-  );
-  return { name: "tensorferry", apis: await Promise.all(apis) };
+  return { name: SERVICE_NAME, apis: apis.map(encodeApi) };
 }

@@ -1,10 +1,25 @@
+import { z } from "zod";
 import { type Translator, upstreamScheme } from "../translator.js";
 import { connectGrpc } from "./grpc-client.js";
 import { grpcRoutes } from "./grpc-server.js";
+import { connectRest } from "./rest-client.js";
+import { restServer } from "./rest-server.js";
+import { PROTOCOLS } from "./wire.js";
+
+const grpcSettings = {
+  protocolVersion: z
+    .enum(PROTOCOLS)
+    .optional()
+    .describe("The version of BentoML's gRPC API that the server speaks. v1 unless set."),
+};
 
 export const bento: Translator = {
   grpc: grpcRoutes,
+  http: restServer,
   upstreams: {
-    "bento+grpc": upstreamScheme({}, (address, _settings, limits) => connectGrpc(address, limits)),
+    "bento+grpc": upstreamScheme(grpcSettings, (address, { protocolVersion = "v1" }, limits) =>
+      connectGrpc(address, protocolVersion, limits),
+    ),
+    "bento+http": upstreamScheme({}, (address, _settings, limits) => connectRest(address, limits)),
   },
 };

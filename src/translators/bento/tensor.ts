@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { packArray, packedBytes, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
-import { widenTensor } from "../../ir/cast.js";
+import { castTensor, widenTensor } from "../../ir/cast.js";
 import { type DType, WIDTH } from "../../ir/dtype.js";
 import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
@@ -13,7 +13,7 @@ import {
   stringTensor,
   type Tensor,
 } from "../../ir/tensor.js";
-import type { NDArray } from "./wire.js";
+import type { NDArray, Series } from "./wire.js";
 
 /** What holds each dtype that NDArray lacks. Unsigned stays unsigned, or NumPy would not cast it back. */
 export const WIDER: Readonly<Partial<Record<DType, DType>>> = {
@@ -69,6 +69,18 @@ export function decodeNDArray(name: string, array: NDArray, limits: Limits): Ten
   return numericTensor(name, dtype, shape, unpackArray(name, values, dtype));
 }
 
+/** A series has no unsigned fields. */
+export function encodeSeries(name: string, tensor: Tensor): Series {
+  const signed = tensor.dtype.startsWith("uint") ? castTensor(name, tensor, "int64", "exact") : tensor;
+  const { dtype: _dtype, shape: _shape, ...values } = encodeNDArray(name, signed);
+  return values;
+}
+
+export function decodeSeries(name: string, series: Series, limits: Limits): Tensor {
+  const tensor = decodeNDArray(name, { ...series, dtype: UNSPECIFIED, shape: [] }, limits);
+  return { ...tensor, shape: [elementCount(tensor.shape)] };
+}
+
 function formOf(name: string, array: NDArray): Form {
   const filled = FORMS.filter(({ dtype, field }) => {
     const values = array[field] ?? [];
@@ -106,7 +118,7 @@ function checkText(name: string, values: readonly Uint8Array[]): readonly Uint8A
   const position = values.findIndex((value) => !isUtf8(value));
   if (position >= 0)
     throw invalid(
-      `${tensorLabel(name)} has a string that is not UTF-8 at position ${position}; a BentoML ndarray holds only text`,
+      `${tensorLabel(name)} has a string that is not UTF-8 at position ${position}; BentoML holds only text there`,
     );
   return values;
 }

@@ -1,0 +1,47 @@
+// A BentoML service describes all of its APIs at once, over gRPC and over HTTP.
+import { type Backend, type CallContext, knownSignature } from "../../ir/backend.js";
+import { quote, quoteAll } from "../../ir/error.js";
+import { type Signature, soleSignature, UNKNOWN_MODEL } from "../../ir/signature.js";
+import { upstreamError } from "../../transport/upstream-error.js";
+
+export interface Api {
+  readonly name: string;
+  readonly signature: Signature;
+}
+
+export const SERVICE_NAME = "tensorferry";
+export const NO_SIGNATURE: Signature = { inputs: [], outputs: [] };
+
+export async function servedApis(backend: Backend, context: CallContext): Promise<Api[]> {
+  const apis = (await backend.list(context)).map(async (name) => ({
+    name,
+    signature: (await knownSignature(backend, { model: name }, context)) ?? NO_SIGNATURE,
+  }));
+  return Promise.all(apis);
+}
+
+/** `listApis` gives undefined for a server that is up but cannot tell. */
+export function discovery(
+  listApis: (context: CallContext) => Promise<readonly Api[] | undefined>,
+): Omit<Backend, "infer"> {
+  return {
+    async describe({ model }, context): ReturnType<Backend["describe"]> {
+      const api = findApi(await listApis(context), model);
+      return api ? { signatures: soleSignature(api.signature), platform: "bentoml" } : UNKNOWN_MODEL;
+    },
+    async status({ model }, context): ReturnType<Backend["status"]> {
+      findApi(await listApis(context), model);
+      return { versions: [{ version: "1", state: "available" }] };
+    },
+    list: async (context) => (await listApis(context))?.map(({ name }) => name) ?? [],
+  };
+}
+
+export function findApi<T extends Api>(apis: readonly T[] | undefined, model: string): T | undefined {
+  const api = apis?.find(({ name }) => name === model);
+  if (api || !apis) return api;
+  throw upstreamError(
+    "NOT_FOUND",
+    `the upstream has no API ${quote(model)}; it has ${quoteAll(apis.map(({ name }) => name))}`,
+  );
+}
