@@ -17,8 +17,6 @@ export class Nesting {
     private readonly dtype: DType,
     private readonly reader: ElementReader,
     private readonly maxRank: number,
-    /** Whether the lists must form a shape, or only hold the values in order. */
-    private readonly regular: boolean,
   ) {}
 
   /** Reads a whole span: the tensor, or with `row` that row of its first axis. */
@@ -37,7 +35,7 @@ export class Nesting {
         this.leave(scanner, --depth, 0);
       } else {
         if (this.rank < 0) this.rank = depth;
-        if (depth !== this.rank && this.regular)
+        if (depth !== this.rank)
           throw this.ragged(scanner, depth, "is a single value, where others are lists");
         const problem = reader.read(scanner, kind, this.count++);
         if (problem !== undefined) throw this.unfit(scanner, kind, depth, problem);
@@ -57,14 +55,13 @@ export class Nesting {
       throw invalid(
         `${scanner.what} has more than ${this.maxRank} dimensions, which is the limit (limits.maxRank)`,
       );
-    if (depth === this.rank && this.regular)
-      throw this.ragged(scanner, depth, "is a list, where others are single values");
+    if (depth === this.rank) throw this.ragged(scanner, depth, "is a list, where others are single values");
     scanner.at++;
   }
 
   private leave(scanner: Scanner, axis: number, length: number): void {
     this.shape[axis] ??= length;
-    if (this.shape[axis] !== length && this.regular)
+    if (this.shape[axis] !== length)
       throw this.ragged(scanner, axis, `has length ${length}, where others have length ${this.shape[axis]}`);
   }
 

@@ -30,7 +30,7 @@ export function readStacked(
   return read(name, rows, dtype, "stacked", options);
 }
 
-/** The values may be flat or nested in any way; only their count must fit `shape`. */
+/** The values may be flat, or nested in lists that are not ragged; only their count must fit `shape`. */
 export function readFlat(
   name: string,
   node: JsonNode,
@@ -53,7 +53,7 @@ function read(
   const declared = typeof layout === "string" ? undefined : layout;
 
   function walk(reader: ElementReader): Shape {
-    const nesting = new Nesting(dtype, reader, maxRank, !declared);
+    const nesting = new Nesting(dtype, reader, maxRank);
     for (const [row, node] of nodes.entries())
       nesting.walk(node.scanner(label), layout === "stacked" ? row : undefined);
     if (layout === "stacked") nesting.shape[0] = nodes.length;

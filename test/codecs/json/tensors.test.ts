@@ -109,7 +109,10 @@ test("stacked rows must agree in shape", () => {
 });
 
 test("a declared shape needs only its count, and sizes nothing by itself", () => {
-  expect(valuesOf(readFlat("x", member("[[1],2,[3,4]]"), "int8", [2, 2], OPTIONS))).toEqual([1, 2, 3, 4]);
+  expect(valuesOf(readFlat("x", member("[[1,2,3,4]]"), "int8", [2, 2], OPTIONS))).toEqual([1, 2, 3, 4]);
+  expect(refusal(() => readFlat("x", member("[[1],[2,3,4]]"), "int8", [2, 2], OPTIONS)).message).toMatch(
+    /"x" is ragged.* at \[1\] has length 3/,
+  );
   for (const shape of [[2], [4], [2 ** 40, 2 ** 40]])
     expect(refusal(() => readFlat("x", member("[1,2,3]"), "int64", shape, OPTIONS)).message).toMatch(
       /but its data has 3$/,
