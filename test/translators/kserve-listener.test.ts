@@ -35,7 +35,7 @@ const backend = {
 };
 
 beforeAll(async () => {
-  const services = { backend, limits, isReady: async () => ready };
+  const services = { backend, limits, settingsFor: () => ({}), isReady: async () => ready };
   const options = { host: "127.0.0.1", port: 0, limits, log: console };
   listeners = [
     await listenGrpc(kserve.grpc(services), options),
@@ -270,8 +270,8 @@ describe("ModelInfer", () => {
       /"shared_memory_region" of tensor "x"/,
     ],
     [
-      { outputs: [{ name: "y", parameters: { classification: { int64_param: 2 } } }] },
-      "UNIMPLEMENTED",
+      { outputs: [{ name: "y", parameters: { classification: { int64_param: -2 } } }] },
+      "INVALID_ARGUMENT",
       /"classification" of tensor "y"/,
     ],
     [{ parameters: { sequence_start: { bool_param: true } } }, "INVALID_ARGUMENT", /needs a "sequence_id"/],
@@ -426,9 +426,9 @@ describe("REST infer", () => {
       /"shared_memory_region"/,
     ],
     [
-      { inputs: [], outputs: [{ name: "y", parameters: { classification: 2 } }] },
+      { inputs: [], outputs: [{ name: "y", parameters: { classification: "2" } }] },
       undefined,
-      501,
+      400,
       /"classification"/,
     ],
   ])("refuses bad request %#", async (document, tail, status, text) => {

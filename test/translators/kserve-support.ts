@@ -1,5 +1,7 @@
 import { fileURLToPath } from "node:url";
+import * as grpc from "@grpc/grpc-js";
 import { loadSync, type ServiceDefinition } from "@grpc/proto-loader";
+import { onTestFinished } from "vitest";
 import type { WIDTH } from "../../src/ir/dtype.js";
 
 /** The service as grpc-js's own loader reads it, which shares no code with the translator. */
@@ -7,6 +9,14 @@ export const service = loadSync(
   fileURLToPath(new URL("../../protos/kserve/grpc_service.proto", import.meta.url)),
   { keepCase: true, longs: String, arrays: true },
 )["inference.GRPCInferenceService"] as ServiceDefinition;
+
+/** Closed when the running test ends. */
+export function grpcClientAt(address: string) {
+  const Client = grpc.makeGenericClientConstructor(service, "kserve");
+  const client = new Client(address, grpc.credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
+  onTestFinished(() => client.close());
+  return client;
+}
 
 export const hex = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
 

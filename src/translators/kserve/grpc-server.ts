@@ -1,11 +1,13 @@
 import { type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
-import { decodeRequest, encodeResponse, formOf } from "./messages.js";
+import { grpcInfer } from "./grpc-infer.js";
 import { encodeMetadata, isModelReady, modelRef, SERVER_METADATA } from "./metadata.js";
-import { RPC } from "./wire.js";
+import { encodeConfig } from "./model-config.js";
+import { repositoryIndex } from "./repository-index.js";
+import { CONFIG_TYPES, RPC } from "./wire.js";
 
 export function grpcServer(services: Services): GrpcRoute[] {
-  const { backend, limits } = services;
+  const { backend } = services;
   return [
     unary(RPC.serverLive, async () => ({ live: true })),
     unary(RPC.serverReady, async () => ({ ready: await services.isReady() })),
@@ -17,10 +19,15 @@ export function grpcServer(services: Services): GrpcRoute[] {
       const ref = modelRef(name, version);
       return encodeMetadata(ref, await backend.describe(ref, context));
     }),
-    unary(RPC.modelInfer, async (message, context) => {
-      const request = decodeRequest(message, limits);
-      // Clients read the form that they send: tritonclient only raw, and many hand-written ones only typed.
-      return encodeResponse(request, await backend.infer(request, context), formOf(message));
+    unary(RPC.modelConfig, async ({ name, version }, context) => {
+      const ref = modelRef(name, version);
+      return {
+        config: encodeConfig(ref, await backend.describe(ref, context), (type) => CONFIG_TYPES.indexOf(type)),
+      };
     }),
+    unary(RPC.repositoryIndex, async ({ ready }, context) => ({
+      models: await repositoryIndex(backend, ready, context),
+    })),
+    ...grpcInfer(services),
   ];
 }

@@ -17,7 +17,7 @@ export const BINARY_EXTENSION = "binary_tensor_data";
 export const SERVER_METADATA: ServerMetadata = {
   name: "tensorferry",
   version: VERSION,
-  extensions: [BINARY_EXTENSION, "parameters", "sequence"],
+  extensions: [BINARY_EXTENSION, "classification", "model_configuration", "parameters", "sequence"],
 };
 
 export function modelRef(model: string, version: string | undefined): ModelRef {

@@ -3,16 +3,16 @@ import type { InferRequest, Sequence } from "../../ir/call.js";
 import { invalid, quote, unsupported } from "../../ir/error.js";
 import type { Parameter, Parameters } from "../../ir/value.js";
 
-/** These describe how one hop frames its tensors, so they are never passed on. */
-const FRAMING = new Set(["binary_data", "binary_data_output", "binary_data_size"]);
-const SEQUENCE = new Set(["sequence_id", "sequence_start", "sequence_end"]);
-/** Passed on, these would name another machine's memory, or change what an output is behind the signature's back. */
-const REFUSED = new Set([
-  "shared_memory_region",
-  "shared_memory_byte_size",
-  "shared_memory_offset",
-  "classification",
+/** These describe how one hop frames its tensors and replies, so they are never passed on. */
+const FRAMING = new Set([
+  "binary_data",
+  "binary_data_output",
+  "binary_data_size",
+  "triton_enable_empty_final_response",
 ]);
+const SEQUENCE = new Set(["sequence_id", "sequence_start", "sequence_end"]);
+/** Passed on, these would name another machine's memory. */
+const REFUSED = new Set(["shared_memory_region", "shared_memory_byte_size", "shared_memory_offset"]);
 
 export const NO_PARAMETERS: Parameters = new Map();
 

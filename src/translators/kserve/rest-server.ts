@@ -1,3 +1,4 @@
+import { parseJson } from "../../codecs/json/node.js";
 import type { CallContext } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { selectSignature } from "../../ir/signature.js";
@@ -10,7 +11,11 @@ import {
 } from "../../transport/http-api.js";
 import type { Services } from "../translator.js";
 import { bareInput } from "./bare-input.js";
+import { inferClassified } from "./classification.js";
+import { compressReply } from "./compress-reply.js";
 import { encodeMetadata, isModelReady, modelRef, SERVER_METADATA } from "./metadata.js";
+import { encodeConfig } from "./model-config.js";
+import { repositoryIndex } from "./repository-index.js";
 import { jsonLength } from "./rest-body.js";
 import { decodeRestRequest, encodeRestResponse, type RestCall } from "./rest-messages.js";
 
@@ -42,8 +47,18 @@ export function restServer(services: Services): HttpApi {
       ),
       modelRoute("POST", "/infer", async (ref, context, body) => {
         const call = await readCall(ref, context, body);
-        return encodeRestResponse(call, await backend.infer(call.request, context));
+        const response = await inferClassified(services, call.request, context);
+        return compressReply(encodeRestResponse(call, response), context);
       }),
+      modelRoute("GET", "/config", async (ref, context) =>
+        jsonReply(encodeConfig(ref, await backend.describe(ref, context), String)),
+      ),
+      {
+        method: "POST",
+        pattern: /^\/v2\/repository\/index$/,
+        handle: async ({ body }, context) =>
+          jsonReply(await repositoryIndex(backend, asksOnlyReady(body), context)),
+      },
     ],
   };
 }
@@ -59,6 +74,11 @@ function modelRoute(
     handle: ({ params, body }, context) =>
       handle(modelRef(params.model as string, params.version), context, body),
   };
+}
+
+/** tritonclient posts no body at all. */
+function asksOnlyReady(body: Uint8Array): boolean {
+  return body.length > 0 && (parseJson(body).fields("the body").get("ready")?.boolean('"ready"') ?? false);
 }
 
 /** KServe's client reads the body, and tritonclient only the status. */
