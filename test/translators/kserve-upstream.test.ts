@@ -1,71 +1,8 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { buffer } from "node:stream/consumers";
-import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
+import { describe, expect, test } from "vitest";
 import { UNKNOWN_MODEL } from "../../src/ir/signature.js";
-import { kserve } from "../../src/translators/kserve/index.js";
-import { hex, LENGTH, numbers, ONE_TWO, plain, service, strings } from "./kserve-support.js";
-
-const context = { signal: new AbortController().signal, headers: {} };
-const request = { model: "m", inputs: [{ name: "x", value: ONE_TWO }] };
-const y = { name: "y", datatype: "FP32", shape: [2] };
-const INFER = "/v2/models/m/infer";
-const OK = { json: { outputs: [] } };
-
-function connect(scheme, port, dialect) {
-  const endpoint = kserve.upstreams[scheme].connect(
-    { authority: `127.0.0.1:${port}`, tls: false, pathPrefix: "" },
-    { dialect },
-    DEFAULT_LIMITS,
-  );
-  onTestFinished(() => endpoint.close());
-  return endpoint;
-}
-
-/** `answers` maps a path to its reply; any other is 404. */
-async function restUpstream(answers, dialect?) {
-  const calls = [];
-  const server = createServer(async (incoming, response) => {
-    const body = await buffer(incoming);
-    const length = Number(incoming.headers[LENGTH] ?? body.length);
-    calls.push({
-      path: incoming.url,
-      type: incoming.headers["content-type"],
-      json: length && JSON.parse(body.toString("utf8", 0, length)),
-      tail: body.subarray(length),
-    });
-    const { status = 200, json, tail } = answers[incoming.url] ?? { status: 404 };
-    const text = Buffer.from(json ? JSON.stringify(json) : "");
-    response.writeHead(status, tail ? { [LENGTH]: text.length, "content-type": "application/json" } : {});
-    response.end(Buffer.concat([text, hex(tail ?? "")]));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return { calls, endpoint: connect("kserve+http", server.address().port, dialect) };
-}
-
-/** `answers` maps a method to its reply, or to a status; any other is UNIMPLEMENTED. */
-async function grpcUpstream(answers, dialect?) {
-  const calls = [];
-  const server = new grpc.Server();
-  const handler = (answer) => (call, respond) => {
-    calls.push(call.request);
-    return answer.code ? respond(answer) : respond(null, answer);
-  };
-  server.addService(
-    service,
-    Object.fromEntries(Object.entries(answers).map(([name, answer]) => [name, handler(answer)])),
-  );
-  const port = await promisify(server.bindAsync.bind(server))(
-    "127.0.0.1:0",
-    grpc.ServerCredentials.createInsecure(),
-  );
-  onTestFinished(() => server.forceShutdown());
-  return { calls, endpoint: connect("kserve+grpc", port, dialect) };
-}
+import { hex, numbers, ONE_TWO, plain, strings } from "./kserve-support.js";
+import { context, grpcUpstream, INFER, OK, request, restUpstream, y } from "./kserve-upstream-support.js";
 
 describe("kserve+grpc", () => {
   test("sends raw with no contents, and reads a typed reply", async () => {
@@ -262,13 +199,19 @@ describe("kserve+http", () => {
     );
   });
 
-  test("null is NaN from MLServer, and a bad reply from a server that is not known to mean that", async () => {
-    const answers = { [INFER]: { json: { outputs: [{ ...y, data: [null, 1] }] } } };
-    const { outputs } = await (await restUpstream(answers, "mlserver")).endpoint.infer(request, context);
-    expect(Buffer.from(outputs[0].value.data).readFloatLE(0)).toBeNaN();
-    await expect(
-      (await restUpstream(answers, "generic")).endpoint.infer(request, context),
-    ).rejects.toMatchObject({ fault: "upstream", message: expect.stringMatching(/"y"/) });
+  test.each([
+    ["mlserver", /"y" has null at position 1.*kserve\+grpc/],
+    ["kserve", /"y" has null at position 1.*kserve\+grpc/],
+    ["generic", /"y"/],
+  ])("null from %s is refused, since it may be NaN or an infinity", async (dialect, text) => {
+    const { endpoint } = await restUpstream(
+      { [INFER]: { json: { outputs: [{ ...y, data: [1, null] }] } } },
+      dialect,
+    );
+    await expect(endpoint.infer(request, context)).rejects.toMatchObject({
+      fault: "upstream",
+      message: expect.stringMatching(text),
+    });
   });
 
   test.each([
@@ -281,6 +224,8 @@ describe("kserve+http", () => {
     ["mlserver", { inputs: [{ name: "x", value: strings([1], hex("ff")) }] }, /"x" is not UTF-8/],
     ["ovms", { parameters: new Map([["p", 2n ** 31n]]) }, /parameter "p" of the request/],
     ["ovms", { outputs: [{ name: "y", parameters: new Map([["p", 0.5]]) }] }, /parameter "p" of tensor "y"/],
+    ["kserve", { inputs: [{ name: "x", value: strings([1], hex("ff")) }] }, /"x" is not UTF-8/],
+    ["triton", { parameters: new Map([["p", 2n ** 63n]]) }, /parameter "p" of the request/],
     ["kserve", { version: "2" }, /version "2"/],
   ])("refuses what %s cannot take, without sending it (%#)", async (dialect, change, text) => {
     const { calls, endpoint } = await restUpstream({}, dialect);

@@ -1,22 +1,24 @@
 import { INTEGER_RANGE } from "../../ir/dtype.js";
-import type { ErrorCode, Fault } from "../../ir/error.js";
+import {
+  type ErrorRule,
+  MLSERVER_ERRORS,
+  MODEL_MISSING,
+  OVMS_ERRORS,
+  PYTHON_ERRORS,
+  TRITON_ERRORS,
+} from "./error-rules.js";
 import { BINARY_EXTENSION } from "./metadata.js";
 import type { ServerMetadata } from "./wire.js";
+
+export const COMPRESSIONS = ["gzip", "deflate"] as const;
+export type Compression = (typeof COMPRESSIONS)[number];
 
 /** The numbers that a server takes as parameters without losing them. */
 export interface NumberParameters {
   readonly integers: readonly [min: bigint, max: bigint];
+  /** The parameters that it reads as uint64 instead. */
+  readonly unsigned?: readonly string[];
   readonly floats: boolean;
-}
-
-/** How a server spells an error whose code alone would mislead. */
-export interface ErrorRule {
-  /** Any code unless stated. */
-  readonly code?: ErrorCode;
-  readonly text: RegExp;
-  /** The code to report. The server's own unless stated. */
-  readonly means?: ErrorCode;
-  readonly fault: Fault;
 }
 
 /** How one server departs from the others. */
@@ -26,11 +28,29 @@ export interface Dialect {
   /** Over REST, tensors travel in the binary extension. Otherwise they are JSON, which has no NaN, infinity or bytes. */
   readonly binary: boolean;
   /** It sends an output as binary only if the request lists it. */
-  readonly binaryNeedsList: boolean;
-  /** Its JSON replies have null for NaN. */
-  readonly nullIsNaN: boolean;
-  /** It takes calls that name a version. */
-  readonly versions: boolean;
+  readonly binaryNeedsList?: boolean;
+  /** It decodes BYTES as UTF-8 even in the binary extension. */
+  readonly binaryNeedsText?: boolean;
+  /** Its JSON replies have null for NaN and for both infinities. */
+  readonly nullsNonFinite?: boolean;
+  /** It adds an axis of size 1 to outputs of rank 0 and 1. */
+  readonly padsOutputs?: boolean;
+  /** Otherwise such inputs go as float32. */
+  readonly bfloat16: boolean;
+  /** Where it tells a model's versions. With "none" it refuses calls that name one. */
+  readonly versions: "metadata" | "index" | "none";
+  /** Where it lists its models: in the repository index, or at /v1/config. */
+  readonly listing: "index" | "config" | "none";
+  /** It has model configs. */
+  readonly config?: boolean;
+  /** Asked whether a model is ready, it says no for one that it does not have. */
+  readonly readyHidesUnknown?: boolean;
+  /** ModelStreamInfer answers with a ModelInferResponse, not with a wrapper around one. */
+  readonly bareStream?: boolean;
+  /** It takes JPEG and PNG strings for a numeric input. */
+  readonly decodesImages?: boolean;
+  /** What it can inflate in a request. */
+  readonly compressions: readonly Compression[];
   readonly parameters: Readonly<Record<"grpc" | "rest", NumberParameters>>;
   /** The first match applies. */
   readonly errors: readonly ErrorRule[];
@@ -42,44 +62,23 @@ const ANY_NUMBER: NumberParameters = {
 };
 const INT64_ONLY: NumberParameters = { integers: INTEGER_RANGE.int64, floats: false };
 
-/** Triton and MLServer say these with 400 or INVALID_ARGUMENT, which would blame the caller and skip the fallback. */
-const MODEL_MISSING: readonly ErrorRule[] = [
-  {
-    text: /^Request for unknown model: .*(?:no available versions|not at ready state|not ready)/,
-    means: "UNAVAILABLE",
-    fault: "upstream",
-  },
-  { text: /^Request for unknown model/, means: "NOT_FOUND", fault: "upstream" },
-  {
-    text: /^(?:Server|Model(?: with name)? \S+(?: with version \S+)?)(?: is)? not ready/i,
-    means: "UNAVAILABLE",
-    fault: "upstream",
-  },
-  {
-    text: /^Model(?: with name)? \S+(?: with version \S+)? (?:not found|does not exist)/i,
-    means: "NOT_FOUND",
-    fault: "upstream",
-  },
-];
-
-/** The Python servers let numpy find that data does not fit its shape, and report that as their own failure. */
-const NUMPY_MISFIT: ErrorRule = { text: /cannot reshape array of size/, fault: "caller" };
-
 /** The specification, and no extension that the server has not listed. */
 const generic: Dialect = {
   binary: false,
-  binaryNeedsList: false,
-  nullIsNaN: false,
-  versions: true,
+  bfloat16: true,
+  versions: "metadata",
+  listing: "none",
+  compressions: COMPRESSIONS,
   parameters: { grpc: ANY_NUMBER, rest: ANY_NUMBER },
   errors: MODEL_MISSING,
 };
 
 const python: Dialect = {
   ...generic,
-  nullIsNaN: true,
+  nullsNonFinite: true,
+  bfloat16: false,
   parameters: { grpc: INT64_ONLY, rest: ANY_NUMBER },
-  errors: [...MODEL_MISSING, NUMPY_MISFIT],
+  errors: PYTHON_ERRORS,
 };
 
 export const DIALECTS = {
@@ -87,14 +86,15 @@ export const DIALECTS = {
     ...generic,
     serverName: /^triton/i,
     binary: true,
-    errors: [
-      ...MODEL_MISSING,
-      {
-        code: "INTERNAL",
-        text: /unable to parse|\binput '|input byte size/i,
-        fault: "caller",
-      },
-    ],
+    listing: "index",
+    config: true,
+    readyHidesUnknown: true,
+    // Its JSON reader rounds any other integer past int64 to a float.
+    parameters: {
+      grpc: ANY_NUMBER,
+      rest: { ...INT64_ONLY, unsigned: ["sequence_id", "priority"], floats: true },
+    },
+    errors: TRITON_ERRORS,
   },
   ovms: {
     ...generic,
@@ -102,12 +102,31 @@ export const DIALECTS = {
     // Its JSON reader rounds FP64 to float32, cuts strings at NUL and refuses integers past 32 bits.
     binary: true,
     binaryNeedsList: true,
+    bfloat16: false,
+    listing: "config",
+    decodesImages: true,
+    compressions: [],
     parameters: { grpc: INT64_ONLY, rest: { integers: INTEGER_RANGE.int32, floats: false } },
-    // An image that it cannot decode.
-    errors: [{ text: /^(?:Unknown error|Image parsing failed)/, fault: "caller" }],
+    errors: OVMS_ERRORS,
   },
-  mlserver: { ...python, serverName: /^mlserver/i },
-  kserve: { ...python, serverName: /^kserve/i, binary: true, versions: false },
+  mlserver: {
+    ...python,
+    serverName: /^mlserver/i,
+    versions: "index",
+    listing: "index",
+    bareStream: true,
+    padsOutputs: true,
+    compressions: ["gzip"],
+    errors: MLSERVER_ERRORS,
+  },
+  kserve: {
+    ...python,
+    serverName: /^kserve/i,
+    binary: true,
+    binaryNeedsText: true,
+    versions: "none",
+    compressions: [],
+  },
   generic,
 } as const satisfies Record<string, Dialect>;
 
@@ -115,5 +134,10 @@ export type DialectName = keyof typeof DIALECTS;
 
 export function detectDialect({ name, extensions }: ServerMetadata): Dialect {
   const known = Object.values<Dialect>(DIALECTS).find(({ serverName }) => serverName?.test(name)) ?? generic;
-  return { ...known, binary: known.binary || extensions.includes(BINARY_EXTENSION) };
+  return {
+    ...known,
+    binary: known.binary || extensions.includes(BINARY_EXTENSION),
+    config: known.config || extensions.includes("model_configuration"),
+    listing: extensions.includes("model_repository") ? "index" : known.listing,
+  };
 }

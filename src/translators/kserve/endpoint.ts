@@ -1,13 +1,16 @@
 // What a KServe upstream does whichever transport it has: learn the server's dialect, and apply it.
 import type { CallContext, Endpoint, Feature, ModelStatus } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
-import { type ErrorCode, FerryError, invalid, quote, tensorLabel, unsupported } from "../../ir/error.js";
+import { type ErrorCode, FerryError, quote, unsupported } from "../../ir/error.js";
 import { type ModelInfo, UNKNOWN_MODEL } from "../../ir/signature.js";
-import type { Parameters } from "../../ir/value.js";
 import { upstreamError } from "../../transport/upstream-error.js";
-import { DIALECTS, type Dialect, type DialectName, detectDialect, type NumberParameters } from "./dialect.js";
+import { DIALECTS, type Dialect, type DialectName } from "./dialect.js";
+import { dialectDetector, hasCode, NO_ANSWER } from "./dialect-detector.js";
+import { type InputRules, type ListedModel, withInputRules } from "./discovery.js";
+import { interpretError } from "./error-rules.js";
+import { type ContentTypes, fitRequest } from "./fit-request.js";
 import { decodeMetadata } from "./metadata.js";
-import { joinRequestParameters, parameterLabel } from "./parameters.js";
+import { unpadOutputs } from "./unpad-outputs.js";
 import type { ModelMetadata, ServerMetadata } from "./wire.js";
 
 /** The protocol's calls over one transport. */
@@ -17,66 +20,81 @@ export interface Client {
   serverMetadata(context: CallContext): Promise<ServerMetadata>;
   modelReady(ref: ModelRef, context: CallContext): Promise<boolean>;
   modelMetadata(ref: ModelRef, context: CallContext): Promise<ModelMetadata>;
+  modelConfig(ref: ModelRef, context: CallContext): Promise<InputRules | undefined>;
+  /** None where the dialect has no listing over this transport. */
+  readyModels(context: CallContext, dialect: Dialect): Promise<readonly ListedModel[]>;
   infer(request: InferRequest, context: CallContext, dialect: Dialect): Promise<InferResponse>;
   close(): Promise<void>;
 }
 
-const NO_ANSWER: readonly ErrorCode[] = ["UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED"];
+export function kserveEndpoint(client: Client, settings: ContentTypes & { dialect?: DialectName }): Endpoint {
+  const named: Dialect | undefined = settings.dialect && DIALECTS[settings.dialect];
+  const dialectOf = named ? async (): Promise<Dialect> => named : dialectDetector(client.serverMetadata);
 
-export function kserveEndpoint(client: Client, dialectName: DialectName | undefined): Endpoint {
-  let known: Dialect | undefined = dialectName && DIALECTS[dialectName];
-
-  /** Until one succeeds each call asks for itself, so that no call fails because another was cancelled. */
-  async function dialectOf(context: CallContext): Promise<Dialect> {
-    try {
-      known ??= detectDialect(await client.serverMetadata(context));
-      return known;
-    } catch (error) {
-      if (!hasCode(error, NO_ANSWER)) return DIALECTS.generic;
-      // The call that waited for this was not sent.
-      throw new FerryError(error.code, error.message, { fault: error.fault, cause: error.cause });
-    }
+  async function readyModels(context: CallContext): Promise<readonly ListedModel[]> {
+    return (await client.readyModels(context, await dialectOf(context)).catch(ignoringRefusal)) ?? [];
   }
 
+  async function listedVersions({ model }: ModelRef, context: CallContext): Promise<string[]> {
+    return (await readyModels(context)).filter(({ name }) => name === model).map(({ version }) => version);
+  }
+
+  /** A model without versions is reported as version 1, so callers may ask for that one. */
   async function call<Ref extends ModelRef, T>(
     ref: Ref,
     context: CallContext,
     send: (ref: Ref, dialect: Dialect) => Promise<T>,
   ): Promise<T> {
     const dialect = await dialectOf(context);
+    const attempt = (version: string | undefined): Promise<T> =>
+      send({ ...ref, version }, dialect).catch((error: unknown) =>
+        Promise.reject(interpretError(error, dialect.errors, ref)),
+      );
+    if (dialect.versions === "none" && ref.version !== undefined && ref.version !== "1")
+      throw unsupported(
+        `the upstream has no model versions, so it cannot serve version ${quote(ref.version)}`,
+      );
     try {
-      return await send(dialect.versions ? ref : unversioned(ref), dialect);
+      return await attempt(dialect.versions === "none" ? undefined : ref.version);
     } catch (error) {
-      throw interpreted(error, dialect);
+      const mayHaveNone =
+        dialect.versions === "index" && ref.version === "1" && hasCode(error, ["NOT_FOUND"]);
+      if (mayHaveNone && (await listedVersions(ref, context)).includes("")) return attempt(undefined);
+      throw error;
     }
   }
 
   function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
-    return call(request, context, (sent, dialect) => {
-      checkParameters(sent, dialect.parameters[client.transport]);
-      const outputs = [...new Map(sent.outputs?.map((output) => [output.name, output])).values()];
-      return client.infer({ ...sent, outputs }, context, dialect);
+    return call(request, context, async (sent, dialect) => {
+      const response = await client.infer(
+        fitRequest(sent, dialect, client.transport, settings),
+        context,
+        dialect,
+      );
+      return dialect.padsOutputs ? unpadOutputs(response, sent.signature) : response;
     });
   }
 
-  async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
-    const metadata = await call(ref, context, (sent) =>
-      client.modelMetadata(sent, context).catch(ignoring("UNIMPLEMENTED")),
-    );
-    return metadata ? decodeMetadata(ref, metadata) : UNKNOWN_MODEL;
+  function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
+    return call(ref, context, async (sent, dialect) => {
+      const metadata = await client.modelMetadata(sent, context).catch(ignoring("UNIMPLEMENTED"));
+      if (!metadata) return UNKNOWN_MODEL;
+      const listed = dialect.versions === "index" ? (await listedVersions(ref, context)).filter(Boolean) : [];
+      const info = decodeMetadata(ref, listed.length > 0 ? { ...metadata, versions: listed } : metadata);
+      const rules = dialect.config && (await client.modelConfig(sent, context).catch(ignoringRefusal));
+      return rules ? withInputRules(info, rules) : info;
+    });
   }
 
   async function status(ref: ModelRef, context: CallContext): Promise<ModelStatus> {
-    if (!(await call(ref, context, (sent) => client.modelReady(sent, context)))) {
-      return {
-        versions: [
-          {
-            version: ref.version ?? "1",
-            state: "loading",
-            error: "the upstream does not have the model ready",
-          },
-        ],
-      };
+    const ready = await call(ref, context, async (sent, { readyHidesUnknown }) => {
+      if (await client.modelReady(sent, context)) return true;
+      if (readyHidesUnknown) await describe(ref, context).catch(ignoring("UNAVAILABLE"));
+      return false;
+    });
+    if (!ready) {
+      const error = "the upstream does not have the model ready";
+      return { versions: [{ version: ref.version ?? "1", state: "loading", error }] };
     }
     // Only metadata tells which versions are the ready ones.
     const versions = ref.version
@@ -89,7 +107,7 @@ export function kserveEndpoint(client: Client, dialectName: DialectName | undefi
     // A server that answers that it has no such call is up.
     const live = await client.serverLive(context).catch(ignoring("UNIMPLEMENTED", "NOT_FOUND"));
     if (live === false) throw upstreamError("UNAVAILABLE", "the upstream says that it is not live");
-    return [];
+    return [...new Set((await readyModels(context)).map(({ name }) => name))];
   }
 
   return {
@@ -98,12 +116,9 @@ export function kserveEndpoint(client: Client, dialectName: DialectName | undefi
     describe,
     status,
     list,
+    decodesImages: async (_ref, context) => (await dialectOf(context)).decodesImages ?? false,
     close: client.close,
   };
-}
-
-function hasCode(error: unknown, codes: readonly ErrorCode[]): error is FerryError {
-  return error instanceof FerryError && codes.includes(error.code);
 }
 
 function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
@@ -113,36 +128,8 @@ function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
   };
 }
 
-function interpreted(error: unknown, { errors }: Dialect): unknown {
-  if (!(error instanceof FerryError) || !error.sent) return error;
-  const rule = errors.find(({ code = error.code, text }) => code === error.code && text.test(error.message));
-  return rule ? upstreamError(rule.means ?? error.code, error.message, rule.fault) : error;
-}
-
-/** A model without versions is reported as version 1, so callers may ask for that one. */
-function unversioned<Ref extends ModelRef>(ref: Ref): Ref {
-  if (ref.version === undefined || ref.version === "1") return { ...ref, version: undefined };
-  throw unsupported(`the upstream has no model versions, so it cannot serve version ${quote(ref.version)}`);
-}
-
-function checkParameters(request: InferRequest, allowed: NumberParameters): void {
-  checkNumbers(joinRequestParameters(request), "the request", allowed);
-  for (const { name, parameters } of [...request.inputs, ...(request.outputs ?? [])]) {
-    if (parameters) checkNumbers(parameters, tensorLabel(name), allowed);
-  }
-}
-
-function checkNumbers(
-  parameters: Parameters,
-  owner: string,
-  { integers: [min, max], floats }: NumberParameters,
-): void {
-  for (const [key, value] of parameters) {
-    if (typeof value === "number" && !floats)
-      throw invalid(`${parameterLabel(key, owner)} is a float, which this upstream cannot read`);
-    if (typeof value === "bigint" && (value < min || value > max))
-      throw invalid(
-        `${parameterLabel(key, owner)} is outside ${min} to ${max}, the integers that this upstream can read`,
-      );
-  }
+/** Extensions are often switched off or blocked by a gateway, and calls work without them. */
+function ignoringRefusal(error: unknown): undefined {
+  if (!(error instanceof FerryError) || NO_ANSWER.includes(error.code)) throw error;
+  return undefined;
 }

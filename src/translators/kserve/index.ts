@@ -1,28 +1,22 @@
-import { z } from "zod";
 import { type Translator, upstreamScheme } from "../translator.js";
-import { DIALECTS, type DialectName } from "./dialect.js";
 import { kserveEndpoint } from "./endpoint.js";
 import { grpcClient } from "./grpc-client.js";
 import { grpcServer } from "./grpc-server.js";
 import { restClient } from "./rest-client.js";
 import { restServer } from "./rest-server.js";
-
-const settings = {
-  dialect: z
-    .enum(Object.keys(DIALECTS) as DialectName[])
-    .optional()
-    .describe("Which server this is. Detected from its server metadata unless set."),
-};
+import { listenerSettings } from "./settings.js";
+import { grpcSettings, restSettings } from "./upstream-settings.js";
 
 export const kserve: Translator = {
   grpc: grpcServer,
   http: restServer,
+  listenerSettings,
   upstreams: {
-    "kserve+grpc": upstreamScheme(settings, (address, { dialect }, limits) =>
-      kserveEndpoint(grpcClient(address, limits), dialect),
+    "kserve+grpc": upstreamScheme(grpcSettings, (address, settings, limits) =>
+      kserveEndpoint(grpcClient(address, limits, settings.stream), settings),
     ),
-    "kserve+http": upstreamScheme(settings, (address, { dialect }, limits) =>
-      kserveEndpoint(restClient(address, limits), dialect),
+    "kserve+http": upstreamScheme(restSettings, (address, settings, limits) =>
+      kserveEndpoint(restClient(address, limits, settings.compression), settings),
     ),
   },
 };

@@ -7,9 +7,7 @@ import {
   pinnedVersion,
   type RequestedOutput,
 } from "../../ir/call.js";
-import { isFloat } from "../../ir/dtype.js";
-import { elementsOf } from "../../ir/elements.js";
-import { invalid, quote, tensorLabel } from "../../ir/error.js";
+import { quote, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import type { NamedValue } from "../../ir/value.js";
 import type { Dialect } from "./dialect.js";
@@ -25,6 +23,7 @@ import {
   writeBody,
   writeParameters,
 } from "./rest-body.js";
+import { checkFinite, checkNoNull, checkUtf8 } from "./rest-checks.js";
 import type { ModelMetadata, ServerMetadata, TensorMetadata } from "./wire.js";
 
 /** A request, and how its caller wants each output. */
@@ -57,8 +56,12 @@ export function decodeRestRequest(ref: ModelRef, received: ReceivedBody, limits:
   };
 }
 
-export function encodeRestRequest(request: InferRequest, { binary, binaryNeedsList }: Dialect): EncodedBody {
+export function encodeRestRequest(
+  request: InferRequest,
+  { binary, binaryNeedsList, binaryNeedsText }: Dialect,
+): EncodedBody {
   if (!binary) request.inputs.forEach(checkFinite);
+  if (!binary || binaryNeedsText) request.inputs.forEach(checkUtf8);
   const asked = request.outputs ?? [];
   const outputs: readonly RequestedOutput[] =
     asked.length === 0 && binaryNeedsList ? (request.signature?.outputs ?? []) : asked;
@@ -85,10 +88,13 @@ export function encodeRestRequest(request: InferRequest, { binary, binaryNeedsLi
 
 export function decodeRestResponse(
   received: ReceivedBody,
-  { nullIsNaN }: Dialect,
+  { nullsNonFinite }: Dialect,
   limits: Limits,
 ): InferResponse {
-  const { fields, tensors: outputs } = readBody(received, "outputs", { limits, nullIsNaN });
+  const { fields, tensors: outputs } = readBody(received, "outputs", { limits, nullIsNaN: nullsNonFinite });
+  if (nullsNonFinite)
+    for (const [index, node] of required(fields, "outputs", "the body").items('"outputs"').entries())
+      if (node.fields("an output").has("data")) checkNoNull(outputs[index] as NamedValue);
   return {
     version: pinnedVersion(textOf(fields, "model_version")),
     parameters: carriedParameters(readParameters(fields, "the reply"), "the reply"),
@@ -131,7 +137,7 @@ export function readModelMetadata(body: Uint8Array): ModelMetadata {
 }
 
 /** Any scalar will do, so that a version written as a number is read too. */
-function textOf(fields: Fields, key: string): string {
+export function textOf(fields: Fields, key: string): string {
   return String(fields.get(key)?.scalar(quote(key)) ?? "");
 }
 
@@ -139,15 +145,4 @@ function textsOf(fields: Fields, key: string): string[] {
   return (fields.get(key)?.items(quote(key)) ?? []).map((node) =>
     String(node.scalar(`an item of ${quote(key)}`)),
   );
-}
-
-/** The servers that read bare NaN and Infinity all have the binary extension. */
-function checkFinite({ name, value }: NamedValue): void {
-  if (value.kind !== "tensor" || value.dtype === "string" || !isFloat(value.dtype)) return;
-  const values = elementsOf(value);
-  const position = values.findIndex((element) => !Number.isFinite(element));
-  if (position >= 0)
-    throw invalid(
-      `${tensorLabel(name)} has ${values[position]} at position ${position}, which this upstream's JSON cannot carry; that takes the binary tensor extension or gRPC`,
-    );
 }

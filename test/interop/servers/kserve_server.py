@@ -31,6 +31,10 @@ class Served(kserve.Model):
         self.model = model
         self.ready = True
 
+    def load(self):
+        """KServe calls this on a model that is not ready, and the inherited one would make it so."""
+        return self.ready
+
     def get_input_types(self):
         return metadata(self.model.inputs)
 

@@ -22,6 +22,10 @@ class Served(MLModel):
         outputs = [NumpyCodec.encode_output(name, array) for name, array in arrays.items()]
         return InferenceResponse(model_name=self.name, outputs=outputs)
 
+    async def predict_stream(self, payloads):
+        async for payload in payloads:
+            yield await self.predict(payload)
+
 
 class Inspect(MLModel):
     """Tells what arrived. It has no metadata."""
@@ -31,6 +35,7 @@ class Inspect(MLModel):
             "id": payload.id,
             "version": self.version,
             "parameters": payload.parameters and payload.parameters.model_dump(exclude={"headers"}, exclude_none=True),
+            "x": repr(self.decode(payload.inputs[0])),
             "decoded": type(self.decode_request(payload)).__name__,
         }
         return InferenceResponse(model_name=self.name, outputs=[StringCodec.encode_output("seen", [json.dumps(seen)])])

@@ -1,0 +1,60 @@
+import type { CallContext } from "../../ir/backend.js";
+import { type ErrorCode, FerryError } from "../../ir/error.js";
+import { DIALECTS, type Dialect, detectDialect } from "./dialect.js";
+import type { ServerMetadata } from "./wire.js";
+
+export const NO_ANSWER: readonly ErrorCode[] = ["UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED"];
+/** These come from the asking call's own deadline, caller or credentials, so they say nothing to another call. */
+const PERSONAL: readonly ErrorCode[] = [
+  "DEADLINE_EXCEEDED",
+  "CANCELLED",
+  "UNAUTHENTICATED",
+  "PERMISSION_DENIED",
+];
+
+export function hasCode(error: unknown, codes: readonly ErrorCode[]): error is FerryError {
+  return error instanceof FerryError && codes.includes(error.code);
+}
+
+/** Asks a server what it is, for one call at a time, until it has told once. */
+export function dialectDetector(
+  ask: (context: CallContext) => Promise<ServerMetadata>,
+): (context: CallContext) => Promise<Dialect> {
+  let detection: Promise<Dialect> | undefined;
+  let known: Dialect | undefined;
+
+  async function detect(context: CallContext): Promise<Dialect> {
+    while (detection) {
+      try {
+        return await unlessAborted(detection, context.signal);
+      } catch (error) {
+        if (context.signal.aborted || !hasCode(error, PERSONAL)) throw error;
+      }
+    }
+    detection = ask(context)
+      .then((metadata) => (known = detectDialect(metadata)))
+      .finally(() => {
+        detection = undefined;
+      });
+    return detection;
+  }
+
+  return async (context) => {
+    try {
+      return known ?? (await detect(context));
+    } catch (error) {
+      if (!hasCode(error, NO_ANSWER)) return DIALECTS.generic;
+      // The call that waited for this was not sent.
+      throw new FerryError(error.code, error.message, { fault: error.fault, cause: error.cause });
+    }
+  };
+}
+
+function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

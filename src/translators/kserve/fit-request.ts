@@ -1,0 +1,70 @@
+import type { InferRequest } from "../../ir/call.js";
+import { widenTensor } from "../../ir/cast.js";
+import { INTEGER_RANGE } from "../../ir/dtype.js";
+import { invalid, tensorLabel } from "../../ir/error.js";
+import { toTensor } from "../../ir/to-tensor.js";
+import type { NamedValue, Parameters } from "../../ir/value.js";
+import type { Dialect, NumberParameters } from "./dialect.js";
+import { joinRequestParameters, NO_PARAMETERS, parameterLabel } from "./parameters.js";
+
+/** MLServer's `content_type` parameter, for callers whose protocol has no way to send it. */
+export interface ContentTypes {
+  readonly contentType?: string;
+  readonly stringContentType?: string;
+}
+
+/** A request as this server can read it, or a refusal that names the part that it would lose. */
+export function fitRequest(
+  request: InferRequest,
+  dialect: Dialect,
+  transport: keyof Dialect["parameters"],
+  { contentType, stringContentType }: ContentTypes,
+): InferRequest {
+  checkParameters(request, dialect.parameters[transport]);
+  const inputs = request.inputs.map((input): NamedValue => {
+    const tensor = toTensor(input);
+    return {
+      ...input,
+      value: dialect.bfloat16 ? tensor : widenTensor(tensor, { bfloat16: "float32" }),
+      parameters:
+        tensor.dtype === "string" ? withContentType(input.parameters, stringContentType) : input.parameters,
+    };
+  });
+  return {
+    ...request,
+    inputs,
+    outputs: [...new Map(request.outputs?.map((output) => [output.name, output])).values()],
+    parameters: withContentType(request.parameters, contentType),
+  };
+}
+
+/** The caller's own wins. */
+function withContentType(
+  parameters: Parameters | undefined,
+  type: string | undefined,
+): Parameters | undefined {
+  return type ? new Map([["content_type", type], ...(parameters ?? NO_PARAMETERS)]) : parameters;
+}
+
+function checkParameters(request: InferRequest, allowed: NumberParameters): void {
+  checkNumbers(joinRequestParameters(request), "the request", allowed);
+  for (const { name, parameters } of [...request.inputs, ...(request.outputs ?? [])]) {
+    if (parameters) checkNumbers(parameters, tensorLabel(name), allowed);
+  }
+}
+
+function checkNumbers(
+  parameters: Parameters,
+  owner: string,
+  { integers, unsigned, floats }: NumberParameters,
+): void {
+  for (const [key, value] of parameters) {
+    const [min, max] = unsigned?.includes(key) ? INTEGER_RANGE.uint64 : integers;
+    if (typeof value === "number" && !floats)
+      throw invalid(`${parameterLabel(key, owner)} is a float, which this upstream cannot read`);
+    if (typeof value === "bigint" && (value < min || value > max))
+      throw invalid(
+        `${parameterLabel(key, owner)} is outside ${min} to ${max}, the integers that this upstream can read`,
+      );
+  }
+}
