@@ -48,7 +48,8 @@ export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOp
     address: addressOf({ ...options, port }),
     close: (graceMs) =>
       new Promise((resolve) => {
-        const timer = setTimeout(() => server.forceShutdown(), graceMs);
+        // After a forced shutdown, the graceful one may never call back.
+        const timer = setTimeout(() => resolve(server.forceShutdown()), graceMs);
         server.tryShutdown(() => resolve(clearTimeout(timer)));
       }),
   };

@@ -18,10 +18,10 @@ export function upstreamError(code: ErrorCode, text: string, fault?: Fault): Fer
 
 const STACK_LINES =
   /^\s*(?:Traceback \(most recent call last\):|At:|File ".*", line \d+.*(?:\n {4,}.*)*|at \S.*:\d+\)?|\S+\(\d+\): \S+)\s*$/gm;
-// ONNX tensor names look like paths too ("/encoder/layer.0/Add"), so a path needs a known root or file type.
+// ONNX tensor names look like paths too ("/encoder/layer.0/Add"), so a path needs a known root or a file extension.
 const ROOTED_PATH =
   /(?<![\w/:.])(?:\/(?:app|data|etc|home|mnt|models|opt|root|srv|tmp|usr|var|work|workspace|Users)\/|[A-Z]:\\)[^\s"'),:;]*/g;
-const SOURCE_PATH = /(?<![\w/:.-])[\w.-]*(?:\/[\w.@+-]+)+\.(?:py|cc|cpp|h|go|rs|java|js|so|onnx|pb|pbtxt)\b/g;
+const FILE_PATH = /(?<![\w/:.-])[\w.-]*(?:\/[\w.@+-]+)+\.(?!weight|bias)[a-z][a-z\d]{0,10}\b(?![/.]\w)/g;
 
 /** Takes stack traces and file paths out of another program's error text. */
 export function scrub(text: string): string {
@@ -31,7 +31,7 @@ export function scrub(text: string): string {
     .replace(STACK_LINES, "");
   const clean = lines
     .replace(ROOTED_PATH, "[path]")
-    .replace(SOURCE_PATH, "[path]")
+    .replace(FILE_PATH, "[path]")
     .replace(/\s*\n\s*/g, " ")
     .trim();
   return clean.length > MAX_TEXT_LENGTH ? `${clean.slice(0, MAX_TEXT_LENGTH)}...` : clean;
