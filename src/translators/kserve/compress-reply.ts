@@ -4,7 +4,7 @@ import type { CallContext } from "../../ir/backend.js";
 import { joinBytes } from "../../ir/bytes.js";
 import type { HttpReply } from "../../transport/http-api.js";
 
-const COMPRESSORS = { gzip: promisify(gzip), deflate: promisify(deflate) };
+export const COMPRESSORS = { gzip: promisify(gzip), deflate: promisify(deflate) };
 
 /** The whole body is compressed; Inference-Header-Content-Length still counts the JSON as it was. */
 export async function compressReply(reply: HttpReply, { headers }: CallContext): Promise<HttpReply> {

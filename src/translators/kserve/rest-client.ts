@@ -1,5 +1,3 @@
-import { promisify } from "node:util";
-import { deflate, gzip } from "node:zlib";
 import type { CallContext } from "../../ir/backend.js";
 import { joinBytes } from "../../ir/bytes.js";
 import type { ModelRef } from "../../ir/call.js";
@@ -14,6 +12,7 @@ import {
   HttpClient,
   pathSegment,
 } from "../../transport/http-client.js";
+import { COMPRESSORS } from "./compress-reply.js";
 import type { Compression, Dialect } from "./dialect.js";
 import { type ListedModel, readConfig, readIndex, readOvmsModels } from "./discovery.js";
 import type { Client } from "./endpoint.js";
@@ -27,7 +26,6 @@ import {
 
 /** How a health route says no: Triton and MLServer with 400, KServe and OVMS with 503. */
 const NOT_READY = [400, 503];
-const COMPRESS = { gzip: promisify(gzip), deflate: promisify(deflate) };
 
 export function restClient(address: Address, limits: Limits, compression?: Compression): Client {
   const http = new HttpClient(address, limits);
@@ -57,7 +55,7 @@ export function restClient(address: Address, limits: Limits, compression?: Compr
     if (!used) return { headers, body: plain.body };
     return {
       headers: { ...headers, "content-encoding": used },
-      body: [await COMPRESS[used](joinBytes(plain.body))],
+      body: [await COMPRESSORS[used](joinBytes(plain.body))],
     };
   }
 
