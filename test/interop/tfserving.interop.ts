@@ -41,32 +41,38 @@ test("TensorFlow's stubs get the same replies from the sidecar as from TensorFlo
   expect([ticks, viaSession.ticks].map(({ tensor }) => tensor[0].tensor.int_val)).toEqual([[1], [2]]);
 });
 
-test("TensorFlow parses the examples that REST callers send", async () => {
-  const sidecar = await sidecarFor({ upstream });
-  const call = async (verb) => {
-    const body = `{"signature_name":"${verb}","context":{"boost":10},"examples":[{"x":[1.0,2]},{"x":[0.0,0],"boost":true}]}`;
-    return (
-      await fetch(`http://${sidecar.restAddress}/v1/models/ranker/labels/stable:${verb}`, {
-        method: "POST",
-        body,
-      })
-    ).json();
-  };
-  // x times the weights, plus the boost.
-  const scores = [
-    [14.5, 9.25, 9.25],
-    [1, 1, 1],
-  ];
-  expect(await call("classify")).toEqual({
-    results: scores.map((row) => ["cat", "dog", "émeu"].map((label, index) => [label, row[index]])),
-  });
-  expect(await call("regress")).toEqual({ results: [33, 3] });
-  expect(
-    (await postJson(sidecar, "/v1/models/affine:classify", { examples: [{ x: [1, 2, 3, 4] }] })).body,
-  ).toEqual({
-    results: [[3, 5, 7, 9].map((score) => ["", score])],
-  });
-});
+// The stand-in has no REST API, so a second sidecar lends it one.
+test.each(["gRPC", "REST"])(
+  "TensorFlow parses the examples that REST callers send, over %s",
+  async (transport) => {
+    const inner = await sidecarFor({ upstream });
+    const sidecar =
+      transport === "gRPC" ? inner : await sidecarFor({ upstream: `tfs+http://${inner.restAddress}` });
+    const call = async (verb) => {
+      const body = `{"signature_name":"${verb}","context":{"boost":10},"examples":[{"x":[1.0,2]},{"x":[0.0,0],"boost":true}]}`;
+      return (
+        await fetch(`http://${sidecar.restAddress}/v1/models/ranker/labels/stable:${verb}`, {
+          method: "POST",
+          body,
+        })
+      ).json();
+    };
+    // x times the weights, plus the boost.
+    const scores = [
+      [14.5, 9.25, 9.25],
+      [1, 1, 1],
+    ];
+    expect(await call("classify")).toEqual({
+      results: scores.map((row) => ["cat", "dog", "émeu"].map((label, index) => [label, row[index]])),
+    });
+    expect(await call("regress")).toEqual({ results: [33, 3] });
+    expect(
+      (await postJson(sidecar, "/v1/models/affine:classify", { examples: [{ x: [1, 2, 3, 4] }] })).body,
+    ).toEqual({
+      results: [[3, 5, 7, 9].map((score) => ["", score])],
+    });
+  },
+);
 
 test.each([[tfClients], [ovmsClients]])(
   "real clients read every dtype in every reply form (%#)",

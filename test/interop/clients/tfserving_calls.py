@@ -91,7 +91,7 @@ def calls(channel):
         "both tasks": (prediction.MultiInference, inference_pb2.MultiInferenceRequest(tasks=tasks, input=SHARED)),
         "metadata": (signatures, get_model_metadata_pb2.GetModelMetadataRequest(model_spec=ranker(), metadata_field=["signature_def"])),
         "status": (model_service_pb2_grpc.ModelServiceStub(channel).GetModelStatus, get_model_status_pb2.GetModelStatusRequest(model_spec=ranker())),
-        "target": run(ranker(), target=["tick"]),
+        "target": run(ranker(), "features:0", target=["tick"]),
         "ticks": run(ranker(), fetch=["ticks:0"]),
     }
 
