@@ -12,6 +12,9 @@ import { answersOk, freePorts, startPeer } from "../support/process.js";
 export const NDARRAY_DTYPES: DType[] = ["bool", "int32", "int64", "uint32", "uint64", "float32", "float64"];
 export const JSON_DTYPES: DType[] = [...NDARRAY_DTYPES, "int8", "int16", "uint8", "uint16", "float16"];
 
+/** The `bentoml` command, with its workers kept in its process group so that they stop with it. */
+const BENTOML = "import os; os.setsid = lambda: None; from bentoml_cli.cli import cli; cli()";
+
 /** Serves the `svc` of a Python file, named from the interop folder. */
 export async function serveBento(
   command: "serve" | "serve-grpc",
@@ -19,13 +22,25 @@ export async function serveBento(
   variables = {},
   flags: string[] = [],
 ) {
-  const { bin, env } = await environment("bento");
+  const { python, env } = await environment("bento");
   const [port, metricsPort] = await freePorts(2);
   const isGrpc = command === "serve-grpc";
   const address = `127.0.0.1:${port}`;
   const { stop } = await startPeer(
-    join(bin, "bentoml"),
-    [command, "service:svc", "--host", "127.0.0.1", "--port", `${port}`, "--api-workers", "1", ...flags],
+    python,
+    [
+      "-c",
+      BENTOML,
+      command,
+      "service:svc",
+      "--host",
+      "127.0.0.1",
+      "--port",
+      `${port}`,
+      "--api-workers",
+      "1",
+      ...flags,
+    ],
     {
       env: {
         ...env,
