@@ -24,7 +24,8 @@ def to_array(message):
 
 def stubs(grpc, rest, model, inputs, outputs):
     parts = {name: to_part(array) for name, array in inputs.items()}
-    content = {"multipart": {"fields": parts}} if len(parts) > 1 else next(iter(parts.values()))
+    multipart = pb.Multipart(fields={name: pb.Part(**part) for name, part in parts.items()})
+    content = {"multipart": multipart} if len(parts) > 1 else next(iter(parts.values()))
     with grpcio.insecure_channel(grpc) as channel:
         reply = BentoServiceStub(channel).Call(pb.Request(api_name=model, **content))
     if reply.HasField("multipart"):
