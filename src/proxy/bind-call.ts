@@ -36,10 +36,11 @@ export function reachesIntoGraph(
   signature: Signature,
   carries: ReadonlySet<Feature>,
 ): boolean {
+  // A target that cannot run these refuses them by name, which says more than a missing input would.
+  if (request.targets?.length) return true;
   if (!request.graphNames || !carries.has("graphNames")) return false;
-  const { inputs, outputs = [], targets = [] } = request;
+  const { inputs, outputs = [] } = request;
   return (
-    targets.length > 0 ||
     inputs.length < signature.inputs.filter(({ optional }) => !optional).length ||
     inputs.some(({ name }) => !matchName(name, signature.inputs, false)) ||
     outputs.some(({ name }) => !matchName(name, signature.outputs, false))

@@ -203,6 +203,11 @@ describe("what a target cannot carry", () => {
     await expect(routeOver(fakeEndpoint()).infer(request)).rejects.toThrow(message);
   });
 
+  it("is named before an input that is missing", async () => {
+    const call = routeOver(fakeEndpoint({ signature: ONE })).infer({ inputs: [], targets: ["init"] });
+    await expect(call).rejects.toThrow('target "init"');
+  });
+
   it("excludes method names, which are accepted with one warning each", async () => {
     const upstream = fakeEndpoint();
     const route = routeOver(upstream);
