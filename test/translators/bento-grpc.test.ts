@@ -171,6 +171,19 @@ test("an upstream's descriptor types its input, and it reads raw bytes itself", 
   expect(metadata.inputs).toMatchObject([{ name: "input", datatype: "UINT8" }]);
 });
 
+test("a file goes as plain bytes to a File descriptor that refuses its own field", async () => {
+  function Call({ file, serialized_bytes }) {
+    if (file)
+      throw new Error(
+        "'BytesIOFile' accepts one of the following fields: 'serialized_bytes' got 'file' instead.",
+      );
+    return text(serialized_bytes.toString("hex"));
+  }
+  expect(await call(await beforeBento({}, { Call }), { file: { content: bytes("\xff") } })).toEqual(
+    text("ff"),
+  );
+});
+
 test("a caller that has only tensors reaches a Text API", async () => {
   const sidecar = await beforeBento({}, listing(descriptor("Text")));
   const { body } = await postJson(sidecar, "/v2/models/m/infer", {

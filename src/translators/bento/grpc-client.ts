@@ -1,24 +1,29 @@
 import type { CallContext, Endpoint } from "../../ir/backend.js";
 import { FerryError, readingReply } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
+import type { NamedValue } from "../../ir/value.js";
 import type { Address } from "../../transport/address.js";
 import { GrpcClient } from "../../transport/grpc-client.js";
 import { upstreamError } from "../../transport/upstream-error.js";
 import { type Api, discovery } from "./discovery.js";
 import { decodeContent, encodeContent, settleScalars } from "./messages.js";
 import { decodeApi } from "./metadata.js";
-import { CALL, type Protocol, SERVICE_METADATA } from "./wire.js";
+import { CALL, type Content, type Protocol, SERVICE_METADATA } from "./wire.js";
 
 export function connectGrpc(address: Address, protocol: Protocol, limits: Limits): Endpoint {
   const client = new GrpcClient(address, limits);
   return {
     carries: new Set(["payloads"]),
     async infer({ model, inputs, keyed, signature }, context): ReturnType<Endpoint["infer"]> {
-      const request = {
-        api_name: model,
-        ...encodeContent(inputs, keyed || signature?.keyedInputs, protocol),
-      };
-      const reply = await client.unary(CALL[protocol], request, context).catch(rethrowCallError);
+      function send(values: readonly NamedValue[]): Promise<Content> {
+        const content = encodeContent(values, keyed || signature?.keyedInputs, protocol);
+        return client.unary(CALL[protocol], { api_name: model, ...content }, context);
+      }
+      const reply = await send(inputs)
+        .catch((error: unknown) =>
+          refusesFiles(error) ? send(inputs.map(fileAsBytes)) : Promise.reject(error),
+        )
+        .catch(rethrowCallError);
       const content = readingReply(() => decodeContent(reply, limits));
       return { outputs: settleScalars(content.values, signature?.outputs), keyed: content.keyed };
     },
@@ -36,6 +41,17 @@ async function listApis(client: GrpcClient, context: CallContext): Promise<reado
       return undefined;
     throw error;
   }
+}
+
+/** Since 1.0.16 the File descriptor refuses its own field, before the handler runs, and takes only plain bytes. */
+function refusesFiles(error: unknown): boolean {
+  return error instanceof FerryError && error.message.includes("fields: 'serialized_bytes' got 'file'");
+}
+
+function fileAsBytes(named: NamedValue): NamedValue {
+  return named.value.kind === "file"
+    ? { ...named, value: { kind: "opaque", data: named.value.data } }
+    : named;
 }
 
 function rethrowCallError(error: unknown): never {

@@ -45,8 +45,9 @@ def stubs(address, version="v1"):
         "dataframe": call("total", dataframe={"column_names": ["a", "b"], "columns": columns}),
         "image": call("rotate", file={"kind": "image/png" if version == "v1" else "FILE_TYPE_PNG", "content": png.getvalue()}),
         "file bytes": call("hexdump", serialized_bytes=b"\x00\xff"),
+        "file": call("hexdump", file={"content": b"\x00\xff"}),
         "array bytes": call("widen", serialized_bytes=b"\x01\xff"),
-        "parts": call("parts", multipart={"fields": {"note": {"serialized_bytes": b"hi"}, "options": {"json": document}}}),
+        "parts": call("parts", multipart={"fields": {"note": pb.Part(serialized_bytes=b"hi"), "options": pb.Part(json=document)}}),
     }
 
 

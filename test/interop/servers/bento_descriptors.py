@@ -1,5 +1,6 @@
 """A BentoML service made of IO descriptors, the only sort that `bentoml serve-grpc` takes."""
 
+import inspect
 import os
 
 import bentoml.legacy
@@ -22,9 +23,12 @@ def add(name, model):
     def lone(value):
         return answer(**{next(iter(model.inputs)): value})
 
-    # BentoML checks a handler's parameters against the names of the parts.
-    names = ", ".join(model.inputs)
-    several = eval(f"lambda {names}: answer(**locals())", {"answer": answer})
+    # Over gRPC, BentoML can pass parts only to an async handler, whose parameters must bear their names.
+    async def several(**inputs):
+        return answer(**inputs)
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    several.__signature__ = inspect.Signature([inspect.Parameter(key, kind) for key in model.inputs])
     handler = several if len(model.inputs) > 1 else lone
     svc.api(input=descriptor(model.inputs), output=descriptor(model.outputs), name=name)(handler)
 
@@ -69,5 +73,5 @@ def widen(pixels):
 
 
 @svc.api(input=Multipart(note=Text(), options=JSON()), output=Multipart(note=Text(), options=JSON()))
-def parts(note, options):
+async def parts(note, options):
     return {"note": note.upper(), "options": {"got": options}}
