@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Backend, CallContext } from "../ir/backend.js";
 import { FerryError } from "../ir/error.js";
 import type { Clock } from "./clock.js";
@@ -48,6 +49,8 @@ export function within<T>(
     };
     const onAbort = (): void => stop(context.signal.reason);
     const cancelTimer = clock.after(allowedMs, () => stop(late()));
+    // One call may fan out to any number of attempts.
+    setMaxListeners(0, context.signal);
     context.signal.addEventListener("abort", onAbort);
     const attempt = async (): Promise<T> =>
       run({ ...context, signal: controller.signal, deadlineMs: nowMs + allowedMs });

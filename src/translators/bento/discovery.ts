@@ -1,6 +1,6 @@
 // A BentoML service describes all of its APIs at once, over gRPC and over HTTP.
 import { type Backend, type CallContext, knownSignature } from "../../ir/backend.js";
-import { quote, quoteAll } from "../../ir/error.js";
+import { type FerryError, quote, quoteAll } from "../../ir/error.js";
 import { type Signature, soleSignature, UNKNOWN_MODEL } from "../../ir/signature.js";
 import { upstreamError } from "../../transport/upstream-error.js";
 
@@ -20,10 +20,18 @@ export async function servedApis(backend: Backend, context: CallContext): Promis
   return Promise.all(apis);
 }
 
-/** `listApis` gives undefined for a server that is up but cannot tell. */
-export function discovery(
-  listApis: (context: CallContext) => Promise<readonly Api[] | undefined>,
-): Omit<Backend, "infer"> {
+/** Gives undefined for a server that is up but cannot tell. */
+type ListApis = (context: CallContext) => Promise<readonly Api[] | undefined>;
+
+export function discovery(fetchApis: ListApis): Omit<Backend, "infer"> {
+  let pending: ReturnType<ListApis> | undefined;
+  // The document is slow to make, and a readiness check wants it once for every route. So they share one request.
+  const listApis: ListApis = (context) => {
+    pending ??= fetchApis(context).finally(() => (pending = undefined));
+    return pending.catch((error: FerryError) =>
+      error.code === "CANCELLED" && !context.signal.aborted ? listApis(context) : Promise.reject(error),
+    );
+  };
   return {
     async describe({ model }, context): ReturnType<Backend["describe"]> {
       const api = findApi(await listApis(context), model);
