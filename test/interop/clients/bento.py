@@ -35,7 +35,8 @@ def stubs(grpc, rest, model, inputs, outputs):
 
 @functools.lru_cache(maxsize=None)
 def discover(address):
-    return bentoml.SyncHTTPClient(f"http://{address}")
+    # The sidecar has routes for models that some servers lack, so it is never ready as a whole.
+    return bentoml.SyncHTTPClient(f"http://{address}", server_ready_timeout=0)
 
 
 def http(grpc, rest, model, inputs, outputs):
