@@ -234,6 +234,6 @@ test("an upstream's error keeps its code and text, but an unknown API is NOT_FOU
   for (const [index, [, message, code]] of errors.entries())
     await expect(call(sidecar, { ...ints([1], 1), api_name: `${index}` })).rejects.toMatchObject({
       code,
-      message,
+      message: code === status.NOT_FOUND ? `the upstream has no API "0": ${message}` : message,
     });
 });

@@ -1,5 +1,5 @@
 import type { CallContext, Endpoint } from "../../ir/backend.js";
-import { FerryError, readingReply } from "../../ir/error.js";
+import { FerryError, quote, readingReply } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import type { NamedValue } from "../../ir/value.js";
 import type { Address } from "../../transport/address.js";
@@ -23,7 +23,7 @@ export function connectGrpc(address: Address, protocol: Protocol, limits: Limits
         .catch((error: unknown) =>
           refusesFiles(error) ? send(inputs.map(fileAsBytes)) : Promise.reject(error),
         )
-        .catch(rethrowCallError);
+        .catch((error: unknown) => rethrowCallError(error, model));
       const content = readingReply(() => decodeContent(reply, limits));
       return { outputs: settleScalars(content.values, signature?.outputs), keyed: content.keyed };
     },
@@ -54,10 +54,11 @@ function fileAsBytes(named: NamedValue): NamedValue {
     : named;
 }
 
-function rethrowCallError(error: unknown): never {
+function rethrowCallError(error: unknown, model: string): never {
   if (!(error instanceof FerryError)) throw error;
   // This comes as INTERNAL or UNKNOWN, depending on the server's interceptors.
-  if (error.message.includes("'api_name' is not defined in")) throw upstreamError("NOT_FOUND", error.message);
+  if (error.message.includes("'api_name' is not defined in"))
+    throw upstreamError("NOT_FOUND", `the upstream has no API ${quote(model)}: ${error.message}`);
   // This comes as INVALID_ARGUMENT, but is about the handler's output.
   if (error.message.includes("Unsupported dtype")) throw upstreamError(error.code, error.message, "upstream");
   throw error;
