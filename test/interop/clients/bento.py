@@ -35,8 +35,7 @@ def stubs(grpc, rest, model, inputs, outputs):
 
 @functools.lru_cache(maxsize=None)
 def discover(address):
-    # The sidecar has routes for models that some servers lack, so it is never ready as a whole.
-    return bentoml.SyncHTTPClient(f"http://{address}", server_ready_timeout=0)
+    return bentoml.SyncHTTPClient(f"http://{address}")
 
 
 def http(grpc, rest, model, inputs, outputs):

@@ -1,0 +1,104 @@
+import { LISTENER_PROTOCOLS } from "../../matrix/protocols.js";
+import { elementsOf, type Tensor, tensorOf } from "../../peers/index.js";
+
+/** By the client's file: the dtype in which it sends and reads one that its protocol lacks. */
+export const WIDER = {
+  bento: LISTENER_PROTOCOLS["Bento Call"].wider,
+  mindspore: LISTENER_PROTOCOLS["MindSpore Predict"].wider,
+};
+
+const GRPC_NOT_FOUND = /^_InactiveRpcError.*StatusCode.NOT_FOUND.*no_such_model/s;
+
+/** How a client reports a model that does not exist: by its name, or else by its file. */
+export const NOT_FOUND: Record<string, RegExp> = {
+  // These two look the name up in the service's metadata, and send no call.
+  "bentoml gRPC client": /^KeyError: 'no_such_model'/,
+  "bentoml SyncHTTPClient": /^NotFound: Endpoint no_such_model not found/,
+  bento: GRPC_NOT_FOUND,
+  ipfrs: GRPC_NOT_FOUND,
+  kserve:
+    /^AioRpcError.*StatusCode.NOT_FOUND.*no_such_model|^HTTPStatusError.*no_such_model.*'404 Not Found'/s,
+  mindspore: /servable is not available: "no_such_model"/,
+  ovms: /^ModelNotFoundError: .*no_such_model/,
+  tfserving: GRPC_NOT_FOUND,
+  tritonclient: /^InferenceServerException: \[(404|StatusCode.NOT_FOUND)\] .*no_such_model/,
+};
+
+interface Limit {
+  clients?: RegExp;
+  upstreams?: RegExp;
+  cases: RegExp;
+  /** The call fails with this, or else its output `becomes` another. */
+  error?: RegExp;
+  becomes?: (tensor: Tensor) => Tensor;
+  /** For the compatibility page. */
+  reason: string;
+}
+
+/** Every call that does not come back exact. The first that fits counts, so they are in the order that a call meets them. */
+export const LIMITS: Limit[] = [
+  {
+    clients: /^(bentoml stubs|kserve REST (JSON|v1)|kserve gRPC typed|tritonclient HTTP JSON)$/,
+    cases: /not UTF-8/,
+    error: /^UnicodeDecodeError|Failed to encode .* using UTF-8/,
+    reason: "The client sends only UTF-8 strings this way, and raises on other bytes.",
+  },
+  {
+    clients: /^kserve REST (JSON|v1)$/,
+    cases: /not finite/,
+    error: /tensor "x" must be float\d+, but the value at \S+ is null/,
+    reason: "The client writes NaN and the infinities as `null`, so the input is refused by name.",
+  },
+  {
+    upstreams: /^(KServe|MLServer) HTTP$/,
+    cases: /not UTF-8/,
+    error: /tensor "x" is not UTF-8.*kserve\+grpc/,
+    reason:
+      "The server reads only UTF-8 strings over REST. Other bytes are refused by name; its gRPC takes them.",
+  },
+  {
+    upstreams: /^MLServer HTTP$/,
+    cases: /not finite/,
+    error: /tensor \\?"x\\?" has NaN/,
+    reason: "The server's JSON has no NaN or infinity, so such an input is refused by name.",
+  },
+  {
+    upstreams: /^MLServer gRPC$/,
+    cases: /not finite/,
+    error: /an output holds NaN/,
+    reason: "The server's NumPy codec fails on an output that holds NaN, and the error says so.",
+  },
+  {
+    upstreams: /^(BentoML|MindSpore) HTTP$/,
+    cases: /not finite/,
+    error: /tensor \\?"(y|output)\\?" must be float\d+, but the value at \S+ is null/,
+    reason:
+      "The server writes NaN and the infinities as `null`, so the output is refused by name. Its gRPC carries them.",
+  },
+  {
+    clients: /^kserve REST binary$/,
+    cases: /not UTF-8/,
+    error: /^InferenceError: Failed to encode .* using UTF-8/,
+    reason: "The client turns a binary reply's strings into text, and raises on bytes that are not UTF-8.",
+  },
+  {
+    clients: /^ovmsclient HTTP$/,
+    cases: /not UTF-8/,
+    error: /^TypeError/,
+    reason: 'The client does not decode the `{"b64": ...}` in which such a string comes back.',
+  },
+  {
+    clients: /^(kserve REST v1|ovmsclient HTTP)$/,
+    cases: /^uint64$/,
+    becomes: (tensor) => tensorOf("float64", tensor.shape, Array.from(elementsOf(tensor), Number)),
+    reason: "The JSON is exact, but NumPy reads a list with integers on both sides of 2^63 as float64.",
+  },
+  {
+    clients: /^(kserve REST v1|ovmsclient HTTP)$/,
+    upstreams: /^MindSpore/,
+    cases: /^unknown model$/,
+    error: /tensor "x" came as JSON.*signature/s,
+    reason:
+      "JSON without dtypes cannot go to a server without metadata unless a route declares the signature. So a call to an unknown model is refused for that reason, and the server never sees it.",
+  },
+];

@@ -1,0 +1,67 @@
+import { expect } from "vitest";
+import { type Case, readable } from "../../fixtures/cases.js";
+import { cast, elementsOf, type Tensor, type Tensors } from "../../peers/index.js";
+import { mapValues } from "../../peers/tensor.js";
+import { LIMITS, NOT_FOUND, WIDER } from "./expectations.js";
+import type { Client, Upstream } from "./peers.js";
+import { TOLERANCE } from "./transformer.js";
+
+export interface Result {
+  outputs?: Tensors;
+  error?: string;
+}
+
+const dtypeFor = (client: Client, dtype) =>
+  client.dtypes.includes(dtype) ? dtype : WIDER[client.family]?.[dtype];
+export const widened = (client: Client, tensors: Tensors) =>
+  mapValues(tensors, (tensor) => cast(tensor, dtypeFor(client, tensor.dtype)));
+
+export const canMake = (client: Client, upstream: Upstream, { echoes }: Case) =>
+  !echoes || (upstream.dtypes.includes(echoes) && dtypeFor(client, echoes) !== undefined);
+
+export const limitOn = (client: Client, upstream: Upstream, { name }: Case) =>
+  LIMITS.find(
+    ({ clients = /./, upstreams = /./, cases }) =>
+      clients.test(client.name) && upstreams.test(upstream.name) && cases.test(name),
+  );
+
+/** BentoML gives a lone output no name, so it is `output` to a caller that does not ask for it by another. */
+export function named({ name }: Upstream, call: Case, result: Result): Result {
+  if (!name.startsWith("BentoML") || !result.outputs?.output) return result;
+  const { output, ...others } = result.outputs;
+  return { outputs: { [Object.keys(call.outputs).join()]: output, ...others } };
+}
+
+const kindOf = (dtype: string) => dtype.replace(/^u|^b(?=float)|\d+$/g, "");
+
+/** JSON holds the shortest decimal that rounds to a float, so an untyped client's values count after that rounding. */
+function retyped(tensor: Tensor, expected: Tensor | undefined) {
+  return expected && kindOf(tensor.dtype) === kindOf(expected.dtype) ? cast(tensor, expected.dtype) : tensor;
+}
+
+function expectClose(outputs: Tensors, expected: Tensors) {
+  const heads = (tensors: Tensors) => mapValues(tensors, ({ dtype, shape }) => ({ dtype, shape }));
+  expect(heads(outputs)).toEqual(heads(expected));
+  const [got, wanted] = [outputs, expected].map(({ last_hidden_state }) =>
+    Array.from(elementsOf(last_hidden_state)),
+  );
+  expect(Math.max(...got.map((value, i) => Math.abs(value - wanted[i])))).toBeLessThan(TOLERANCE);
+}
+
+export function judge(
+  client: Client,
+  call: Case,
+  { outputs, error }: Result,
+  limit?: (typeof LIMITS)[number],
+) {
+  if (limit?.error) return expect(error ?? "no error").toMatch(limit.error);
+  if (!call.outputs)
+    return expect(error ?? "no error").toMatch(NOT_FOUND[client.name] ?? NOT_FOUND[client.family]);
+  if (error) throw new Error(error);
+  const expected = widened(client, mapValues(call.outputs, limit?.becomes ?? ((tensor) => tensor)));
+  const got = client.untyped
+    ? mapValues(outputs, (tensor, name) => retyped(tensor, expected[name]))
+    : outputs;
+  if (call.model === "minilm") expectClose(got, expected);
+  else expect(readable(got)).toEqual(readable(expected));
+}
