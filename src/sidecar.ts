@@ -1,9 +1,9 @@
 import { PROTOS } from "./codecs/protobuf/schema.js";
 import { listenerSettings } from "./config/listener-settings.js";
 import type { Config, ListenerConfig } from "./config/schema.js";
+import { openStore } from "./open-store.js";
 import { backgroundContext } from "./proxy/clock.js";
 import { openRouting, type RouteSummary } from "./routing.js";
-import { createMemoryStore } from "./store/memory.js";
 import { adminApi } from "./telemetry/admin-api.js";
 import { createLog } from "./telemetry/log.js";
 import { createMetrics } from "./telemetry/metrics.js";
@@ -46,7 +46,7 @@ export async function startSidecar(config: Config): Promise<Sidecar> {
   }
 
   try {
-    const store = own(createMemoryStore(config.store));
+    const store = own(await openStore(config.store, limits, log));
     const { router, summaries } = await openRouting(config, log, own);
     const metrics = createMetrics(config.routes.map(({ model }) => model));
     const isReady = (): Promise<boolean> => router.isReady(backgroundContext());

@@ -15,15 +15,17 @@ export function banner({ listeners, routes, restAddress }: Sidecar): string {
     "Tensorferry is ready.",
     formatTable(addresses, "  "),
     "Routes",
-    formatTable(
-      routes.map((route) => [
-        route.model + (route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""),
-        targetsOf(route),
-      ]),
-      "  ",
-    ),
+    routes.length === 0
+      ? "  none: only the tensor store is served"
+      : formatTable(
+          routes.map((route) => [
+            route.model + (route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""),
+            targetsOf(route),
+          ]),
+          "  ",
+        ),
     "Try",
-    `  ${curlLine(routes[0] as RouteSummary, `http://${restAddress.replace(/^(0\.0\.0\.0|\[::\]):/, "localhost:")}`)}`,
+    `  ${curlLine(routes[0], `http://${restAddress.replace(/^(0\.0\.0\.0|\[::\]):/, "localhost:")}`)}`,
   ].join("\n");
 }
 
@@ -36,8 +38,9 @@ function targetsOf({ upstreams, embedded }: RouteSummary): string {
 }
 
 /** An `example.json` beside a model file is a v1 predict request to show. */
-function curlLine({ model, embedded }: RouteSummary, base: string): string {
-  if (model === "*") return `curl ${base}/readyz`;
+function curlLine(route: RouteSummary | undefined, base: string): string {
+  if (!route || route.model === "*") return `curl ${base}/readyz`;
+  const { model, embedded } = route;
   const name = encodeURIComponent(model).replace(
     /[!'()*]/g,
     (character) => `%${character.charCodeAt(0).toString(16)}`,

@@ -25,6 +25,10 @@ program
     collect,
   )
   .option("--model <[name=]path>", "an ONNX file to run here; with an upstream, it is the fallback", collect)
+  .option(
+    "--store <url|dir>",
+    "where tensors are kept: memory (the default), a directory, s3://... or ipfrs+grpc://...",
+  )
   .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <n>", "the port of all gRPC services (default: 8500)")
   .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")

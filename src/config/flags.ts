@@ -3,12 +3,14 @@ import { isObject } from "./fields.js";
 import { readConfigFile } from "./file.js";
 import { formatPath, type KeyPath, parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
+import { isDirectory } from "./store-schema.js";
 
 export interface ServeFlags {
   readonly config?: string;
   readonly upstream?: readonly string[];
   /** Each is `[NAME=]PATH`. */
   readonly model?: readonly string[];
+  readonly store?: string;
   readonly host?: string;
   readonly port?: string;
   readonly restPort?: string;
@@ -17,10 +19,15 @@ export interface ServeFlags {
 }
 
 /** Builds the same config that a file does. A flag wins over the file's key of the same name. */
-export function configFromFlags({ config, model = [], upstream, ...plain }: ServeFlags): Config {
+export function configFromFlags({ config, model = [], upstream, store, ...plain }: ServeFlags): Config {
   const file = config === undefined ? undefined : readConfigFile(config);
   const settings: Record<string, unknown> = { ...file?.settings, ...plain };
   if (upstream) settings.upstream = { ...(isObject(settings.upstream) && settings.upstream), url: upstream };
+  if (store !== undefined)
+    settings.store = {
+      ...(isObject(settings.store) && settings.store),
+      url: isDirectory(store) ? resolve(store) : store,
+    };
   const listed = settings.routes ?? [];
   if (Array.isArray(listed)) settings.routes = withModels(listed, model);
 
@@ -33,6 +40,7 @@ export function configFromFlags({ config, model = [], upstream, ...plain }: Serv
         ? `--upstream ${upstream[Number(third ?? 0)]?.replace(/\/\/[^/]*@/, "//")}`
         : `--upstream: ${formatPath(path.slice(1))}`;
     }
+    if (key === "store" && store !== undefined && second === "url") return "--store";
     if (key === "routes" && Array.isArray(listed) && Number(second) >= listed.length) return "--model";
     return file ? file.locate(path) : formatPath(path);
   }

@@ -5,6 +5,7 @@ import { LISTENER_SETTINGS } from "../translators/list.js";
 import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
 import { signature } from "./signature-schema.js";
+import { storeSchema } from "./store-schema.js";
 import { upstreamSchema } from "./upstream-schema.js";
 
 let baseFolder = ".";
@@ -75,10 +76,7 @@ const fields = section({
     maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
     maxRank: wholeNumber(1, 255).default(DEFAULT_LIMITS.maxRank),
   }).prefault({}),
-  store: section({
-    maxBytes: wholeNumber(1).default(2 ** 30),
-    ttlMs: wholeNumber(1).default(3_600_000),
-  }).prefault({}),
+  store: storeSchema(path),
   device: device.default("auto"),
   upstream: upstream
     .optional()
@@ -92,9 +90,9 @@ export type RouteConfig = Config["routes"][number];
 export type EmbeddedConfig = NonNullable<RouteConfig["embedded"]>;
 
 export const configSchema = fields.superRefine((config, context) => {
-  if (!config.upstream && config.routes.length === 0) {
+  if (!config.upstream && config.routes.length === 0 && !config.store.url) {
     context.addIssue(
-      'there is nothing to serve; give --upstream, --model, or a --config file with "upstream" or "routes"',
+      'there is nothing to serve; give --upstream, --model, --store, or a --config file with "upstream" or "routes"',
     );
   }
   const taken = new Set<string>();
