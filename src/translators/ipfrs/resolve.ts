@@ -9,6 +9,7 @@ import type { Services } from "../translator.js";
 import { collect } from "./chunks.js";
 import { type InferReference, parseReference } from "./reference.js";
 import { openFile, requireEntry, type StoredFile } from "./stored-file.js";
+import { label, labelling } from "./stream-error.js";
 
 export interface Resolved {
   readonly file: StoredFile;
@@ -23,11 +24,15 @@ interface StoredInput {
 
 /** The file that a reference means. An `infer/` reference runs the model, each time, and stores its outputs. */
 export async function resolve(text: string, services: Services, context: CallContext): Promise<Resolved> {
-  const reference = parseReference(text);
+  const reference = labelling("INVALID_CID", () => parseReference(text));
   if ("cid" in reference)
     return { file: await openFile(reference.cid, services, context), member: reference.member };
   const inputs = await loadInputs(await findInputs(reference, services, context), services.limits);
-  const { outputs } = await services.backend.infer({ model: reference.model, inputs }, context);
+  const { outputs } = await services.backend
+    .infer({ model: reference.model, inputs }, context)
+    .catch((error: unknown) => {
+      throw label("INTERNAL", error);
+    });
   const { cid } = await services.store.put(writeSafetensors(outputs), context, { ephemeral: true });
   return { file: await openFile(cid, services, context) };
 }
