@@ -49,7 +49,9 @@ export async function startSidecar(config: Config): Promise<Sidecar> {
     const store = own(await openStore(config.store, limits, log));
     const { router, summaries } = await openRouting(config, log, own);
     const metrics = createMetrics(config.routes.map(({ model }) => model));
-    const isReady = (): Promise<boolean> => router.isReady(backgroundContext());
+    // With no routes, the store is all that is served.
+    const isReady = async (): Promise<boolean> =>
+      summaries.length === 0 || router.isReady(backgroundContext());
 
     async function listen(listener: ListenerConfig): Promise<Listener> {
       const { protocol, host = config.host, port = 0, path, relay = config.relay } = listener;
