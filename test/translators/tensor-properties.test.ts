@@ -14,8 +14,9 @@ const FORMS = [
   {
     name: "BentoML",
     dtypes: DTYPES.filter((dtype) => !/8|16/.test(dtype)),
-    write: (value) => CALL.request.encode({ api_name: "m", ...encodeContent([{ name: "x", value }], true) }),
-    read: (bytes) => decodeContent(CALL.request.decode(bytes), DEFAULT_LIMITS).values,
+    write: (value) =>
+      CALL.v1.request.encode({ api_name: "m", ...encodeContent([{ name: "x", value }], true, "v1") }),
+    read: (bytes) => decodeContent(CALL.v1.request.decode(bytes), DEFAULT_LIMITS).values,
   },
   {
     name: "MindSpore",
