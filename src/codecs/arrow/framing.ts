@@ -63,7 +63,8 @@ export class Framing {
   *#skipFooter(): Generator<undefined, void> {
     let tail: Buffer = yield* this.#take(FILE_END_BYTES);
     let footerBytes = 0;
-    while (tail.readUInt32LE() !== footerBytes || !tail.subarray(4).equals(MAGIC)) {
+    // Flechette repeats the end-of-stream marker, so a footer may be shorter than what is skipped.
+    while (tail.readUInt32LE() > footerBytes || !tail.subarray(4).equals(MAGIC)) {
       while (this.#rest.length === 0) yield;
       footerBytes += this.#rest.length;
       tail = Buffer.concat([tail, yield* this.#take(this.#rest.length)]).subarray(-FILE_END_BYTES);

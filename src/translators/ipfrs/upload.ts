@@ -1,14 +1,15 @@
-import type { Member } from "../../codecs/safetensors/format.js";
+import { Readable } from "node:stream";
+import { readArrow } from "../../codecs/arrow/read.js";
+import { exactData } from "../../codecs/exact-data.js";
+import { columnMajorAxes, rowMajor } from "../../codecs/row-major.js";
+import { headerLength, readHeader } from "../../codecs/safetensors/header.js";
 import { checkSafetensors } from "../../codecs/safetensors/read.js";
-import { writeHeader, writeSafetensors } from "../../codecs/safetensors/write.js";
-import { WIDTH } from "../../ir/dtype.js";
-import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
+import { writeHeader } from "../../codecs/safetensors/write.js";
+import { invalid } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
-import { elementCount, formatShape, numericTensor } from "../../ir/tensor.js";
-import { transpose } from "../../ir/transpose.js";
 import { collect } from "./chunks.js";
 import { decodeFormat, decodeMember, isColumnMajor } from "./tensor.js";
-import type { PutTensorRequest, TensorMetadata } from "./wire.js";
+import { Format, type PutTensorRequest, type TensorMetadata } from "./wire.js";
 
 /** The safetensors file to store for an upload. It throws before it ends unless the upload is whole. */
 export async function* uploadedFile(
@@ -28,59 +29,58 @@ async function* dataOf(messages: AsyncIterable<PutTensorRequest>): AsyncIterable
   }
 }
 
-async function* toFile(
+function toFile(
   metadata: TensorMetadata,
   data: AsyncIterable<Uint8Array>,
   limits: Limits,
 ): AsyncIterable<Uint8Array> {
-  const columnMajor = isColumnMajor(metadata);
-  if (decodeFormat(metadata.format, metadata.dtype ? "RAW" : "SAFETENSORS") === "SAFETENSORS") {
-    if (columnMajor) throw invalid("a safetensors file is row-major; send COLUMN_MAJOR data as RAW");
-    yield* checkSafetensors(data, limits);
-    return;
-  }
-  const member = decodeMember(metadata, limits);
-  if (columnMajor) {
-    yield* await transposedFile(member, data, limits);
-  } else {
-    yield writeHeader([member]);
-    yield* exactData(member, data);
-  }
+  if (metadata.format === Format.ARROW) return fromArrow(metadata, data, limits);
+  if (decodeFormat(metadata.format, metadata.dtype ? "RAW" : "SAFETENSORS") === "RAW")
+    return fromRaw(metadata, data, limits);
+  const file = checkSafetensors(data, limits);
+  return isColumnMajor(metadata) ? fromColumnMajorFile(file, limits) : file;
 }
 
-/** The one upload that is held whole, because its first row is spread over all of its bytes. */
-async function transposedFile(
-  member: Member,
+async function* fromRaw(
+  metadata: TensorMetadata,
   data: AsyncIterable<Uint8Array>,
   limits: Limits,
-): Promise<Uint8Array[]> {
-  const { name, dtype, shape } = member;
-  const what = `${tensorLabel(name)}, which is column-major,`;
-  if (dataBytes(member) > limits.maxMessageBytes) throw tooLarge(what, limits.maxMessageBytes);
-  const reversed = numericTensor(
-    name,
-    dtype,
-    shape.toReversed(),
-    await collect(exactData(member, data), what, limits),
-  );
-  return writeSafetensors([{ name, value: transpose(reversed, [...shape.keys()].reverse()) }]);
+): AsyncIterable<Uint8Array> {
+  const member = decodeMember(metadata, limits);
+  const rows = isColumnMajor(metadata)
+    ? rowMajor(member, columnMajorAxes(member.shape), data, limits)
+    : exactData(member, data);
+  yield writeHeader([member]);
+  yield* rows;
 }
 
-async function* exactData(member: Member, data: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  const neededBytes = dataBytes(member);
-  let seenBytes = 0;
-  for await (const chunk of data) {
-    seenBytes += chunk.length;
-    if (seenBytes > neededBytes) break;
-    yield chunk;
+/** Arrow data describes itself, so any field of the metadata may be unset. An empty shape cannot be told from none. */
+async function* fromArrow(
+  metadata: TensorMetadata,
+  chunks: AsyncIterable<Uint8Array>,
+  limits: Limits,
+): AsyncIterable<Uint8Array> {
+  // Any valid DataType lets the name and shape be decoded; it is dropped below.
+  const { name, dtype, shape } = decodeMember({ ...metadata, dtype: metadata.dtype || 1 }, limits);
+  const declared = {
+    dtype: metadata.dtype ? dtype : undefined,
+    shape: shape.length > 0 ? shape : undefined,
+    columnMajor: metadata.layout ? isColumnMajor(metadata) : undefined,
+  };
+  const { member, data } = await readArrow(name, chunks, declared, limits);
+  yield writeHeader([member]);
+  yield* data;
+}
+
+/** Safetensors has no layout of its own to state, so the header is kept and each tensor's bytes are reordered. */
+async function* fromColumnMajorFile(
+  chunks: AsyncIterable<Uint8Array>,
+  limits: Limits,
+): AsyncIterable<Uint8Array> {
+  const file = await collect(chunks, "a column-major safetensors file", limits);
+  yield file.subarray(0, headerLength(file, limits));
+  for (const entry of readHeader(file, limits).entries) {
+    const data = Readable.from([file.subarray(entry.range.start, entry.range.end)]);
+    yield* rowMajor(entry, columnMajorAxes(entry.shape), data, limits);
   }
-  if (seenBytes === neededBytes) return;
-  const found = seenBytes > neededBytes ? "more" : seenBytes;
-  throw invalid(
-    `${tensorLabel(member.name)} has shape ${formatShape(member.shape)}, which takes ${neededBytes} bytes of ${member.dtype}, but the upload has ${found}`,
-  );
-}
-
-function dataBytes({ dtype, shape }: Member): number {
-  return elementCount(shape) * WIDTH[dtype];
 }
