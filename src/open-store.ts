@@ -6,6 +6,7 @@ import type { Store } from "./ir/store.js";
 import { openDirectoryBlobs } from "./store/directory.js";
 import { durableStore } from "./store/durable-store.js";
 import { createMemoryStore } from "./store/memory.js";
+import { openS3Blobs } from "./store/s3.js";
 import { connectStore } from "./translators/ipfrs/index.js";
 
 const DEFAULT_MEMORY_BYTES = 2 ** 30;
@@ -17,8 +18,10 @@ export async function openStore(config: StoreConfig, limits: Limits, log: Log): 
       return createMemoryStore({ maxBytes: maxBytes ?? DEFAULT_MEMORY_BYTES, ttlMs });
     case "directory":
       return durableStore(await openDirectoryBlobs({ path: url.path, maxBytes }), config, log);
+    case "s3":
+      return durableStore(await openS3Blobs(url.settings, log), config, log);
     case "ipfrs":
-      return withoutHeaders(connectStore(url.address, limits));
+      return withoutHeaders(connectStore(url.address, limits, config.maxObjectBytes));
   }
 }
 

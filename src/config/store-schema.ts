@@ -1,11 +1,14 @@
 import { z } from "zod";
+import type { S3Settings } from "../store/s3.js";
 import type { Address } from "../transport/address.js";
 import { section, shorthand, wholeNumber } from "./fields.js";
+import { parseS3Url } from "./s3-url.js";
 import { parseUpstreamUrl } from "./upstream-url.js";
 
 export type StoreLocation =
   | { readonly kind: "memory" }
   | { readonly kind: "directory"; readonly path: string }
+  | { readonly kind: "s3"; readonly settings: S3Settings }
   | { readonly kind: "ipfrs"; readonly address: Address };
 
 export interface StoreConfig {
@@ -25,6 +28,10 @@ export function storeSchema(path: z.ZodType<string>): z.ZodType<StoreConfig> {
   function parseLocation(text: string): StoreLocation | string {
     if (text === "memory") return { kind: "memory" };
     if (isDirectory(text)) return { kind: "directory", path: path.parse(text) };
+    if (text.startsWith("s3://")) {
+      const settings = parseS3Url(text);
+      return typeof settings === "string" ? settings : { kind: "s3", settings };
+    }
     if (/^ipfrs\+grpcs?:\/\/[^?]*$/.test(text)) {
       const url = parseUpstreamUrl(text);
       return typeof url === "string" ? url : { kind: "ipfrs", address: url.address };
@@ -51,7 +58,7 @@ export function storeSchema(path: z.ZodType<string>): z.ZodType<StoreConfig> {
         .describe("All objects together: 1 GiB in memory, and no quota in a directory, unless given"),
       maxObjectBytes: wholeNumber(1)
         .default(2 ** 36)
-        .describe("One object in a directory or a bucket"),
+        .describe("One object in any store but memory"),
       ttlMs: wholeNumber(1)
         .default(3_600_000)
         .describe("How long inference outputs last, and in memory every object"),

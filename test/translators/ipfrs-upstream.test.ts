@@ -8,7 +8,7 @@ import { addressOf, context, toArray } from "../transport/support.js";
 import { startListener, TensorService } from "./ipfrs-support.js";
 
 function connect(server, limits = DEFAULT_LIMITS) {
-  const store = connectStore(addressOf(server), limits);
+  const store = connectStore(addressOf(server), limits, 2 ** 30);
   const endpoint = ipfrs.upstreams["ipfrs+grpc"].connect(addressOf(server), {}, limits);
   onTestFinished(() => Promise.all([store.close(), endpoint.close()]));
   return { store, endpoint, infer: (model, inputs = [x]) => endpoint.infer({ model, inputs }, context) };

@@ -6,6 +6,9 @@ import { type Translator, upstreamScheme } from "../translator.js";
 import { connectGrpc } from "./grpc-client.js";
 import { grpcRoutes } from "./grpc-server.js";
 import { storeClient } from "./store-client.js";
+import { verifiedCopies } from "./verified-copies.js";
+
+export { TensorClient } from "./tensor-client.js";
 
 export const ipfrs: Translator = {
   grpc: grpcRoutes,
@@ -15,6 +18,6 @@ export const ipfrs: Translator = {
 };
 
 /** Another TensorService as a store. It takes only safetensors files. */
-export function connectStore(address: Address, limits: Limits): Store {
-  return storeClient(new GrpcClient(address, limits));
+export function connectStore(address: Address, limits: Limits, maxObjectBytes: number): Store {
+  return verifiedCopies(storeClient(new GrpcClient(address, limits)), maxObjectBytes);
 }

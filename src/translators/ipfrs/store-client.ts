@@ -1,5 +1,6 @@
 import { CidHasher, parseCid } from "../../codecs/cid.js";
 import { PREFIX_BYTES } from "../../codecs/safetensors/format.js";
+import type { CallContext } from "../../ir/backend.js";
 import { FerryError, invalid, readingReply } from "../../ir/error.js";
 import type { Store, StoredObject } from "../../ir/store.js";
 import type { GrpcClient } from "../../transport/grpc-client.js";
@@ -15,11 +16,16 @@ import {
   type PutTensorResponse,
 } from "./wire.js";
 
+export interface StoreClient extends Omit<Store, "get"> {
+  /** The whole file. A mismatch with the CID is thrown at its end, so none of it may be used before then. */
+  get(cid: string, context: CallContext): AsyncIterable<Uint8Array>;
+}
+
 /**
  * A TensorService as a store of safetensors files. Nothing it says is trusted: ipfrs's own service is a mock
  * whose constant replies would otherwise pass for success.
  */
-export function storeClient(client: GrpcClient): Store {
+export function storeClient(client: GrpcClient): StoreClient {
   return {
     async put(chunks, context): Promise<StoredObject> {
       const hasher = new CidHasher();
@@ -29,8 +35,7 @@ export function storeClient(client: GrpcClient): Store {
       checkHash(stored.cid, hasher);
       return { cid: stored.cid, sizeBytes: hasher.sizeBytes };
     },
-    // The hash covers the whole file, so a range is cut from a full read, and a mismatch is thrown at its end.
-    async *get(text, context, { start, end } = { start: 0, end: Infinity }): AsyncIterable<Uint8Array> {
+    async *get(text, context): AsyncIterable<Uint8Array> {
       const cid = parseCid(text);
       const hasher = new CidHasher();
       try {
@@ -39,10 +44,8 @@ export function storeClient(client: GrpcClient): Store {
           { cid, format: Format.SAFETENSORS },
           context,
         )) {
-          const offset = hasher.sizeBytes;
           hasher.update(data);
-          const wanted = data.subarray(Math.max(start - offset, 0), Math.max(end - offset, 0));
-          if (wanted.length > 0) yield wanted;
+          yield data;
         }
       } catch (error) {
         blameMissingCid(error);
