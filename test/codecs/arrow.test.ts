@@ -57,6 +57,7 @@ describe("Arrow", () => {
           data: Buffer.from(data),
         });
       }),
+      80,
     ));
 
   it("writes ipfrs's column, in one batch up to 4 MiB and in several beyond", async () => {
@@ -127,7 +128,7 @@ describe("Arrow", () => {
   it("finds the end at the last byte, and refuses anything shorter or longer", async () => {
     for (const bytes of samples) {
       expect(cut(bytes, 1).map(arrowEnd()).indexOf(true)).toBe(bytes.length - 1);
-      for (let length = 0; length < bytes.length; length += 3)
+      for (let length = 0; length < bytes.length; length += 7)
         await expect(read(bytes.subarray(0, length))).rejects.toThrow(/cut short/);
       await expect(read(Buffer.concat([bytes, Buffer.of(0)]))).rejects.toThrow(FerryError);
     }

@@ -9,7 +9,7 @@ import { invalid } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { collect } from "./chunks.js";
 import { decodeFormat, decodeMember, isColumnMajor } from "./tensor.js";
-import { Format, type PutTensorRequest, type TensorMetadata } from "./wire.js";
+import type { PutTensorRequest, TensorMetadata } from "./wire.js";
 
 /** The safetensors file to store for an upload. It throws before it ends unless the upload is whole. */
 export async function* uploadedFile(
@@ -34,9 +34,9 @@ function toFile(
   data: AsyncIterable<Uint8Array>,
   limits: Limits,
 ): AsyncIterable<Uint8Array> {
-  if (metadata.format === Format.ARROW) return fromArrow(metadata, data, limits);
-  if (decodeFormat(metadata.format, metadata.dtype ? "RAW" : "SAFETENSORS") === "RAW")
-    return fromRaw(metadata, data, limits);
+  const encoding = decodeFormat(metadata.format, metadata.dtype ? "RAW" : "SAFETENSORS");
+  if (encoding === "ARROW") return fromArrow(metadata, data, limits);
+  if (encoding === "RAW") return fromRaw(metadata, data, limits);
   const file = checkSafetensors(data, limits);
   return isColumnMajor(metadata) ? fromColumnMajorFile(file, limits) : file;
 }
