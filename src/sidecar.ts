@@ -62,6 +62,7 @@ export async function startSidecar(config: Config): Promise<Sidecar> {
           backend: metrics.measure(router, name),
           store,
           limits,
+          log,
           isReady,
           settingsFor: listenerSettings(config, listener),
         },

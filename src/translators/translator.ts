@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Backend, Endpoint } from "../ir/backend.js";
 import type { ModelRef } from "../ir/call.js";
 import type { Limits } from "../ir/limits.js";
+import type { Log } from "../ir/log.js";
 import type { Store } from "../ir/store.js";
 import type { Address } from "../transport/address.js";
 import type { GrpcRoute } from "../transport/grpc-routes.js";
@@ -12,6 +13,8 @@ export interface Services {
   readonly backend: Backend;
   readonly store: Store;
   readonly limits: Limits;
+  /** For failures that are answered inside a stream, which the listener never sees. */
+  readonly log: Log;
   /** The values of `listenerSettings` for a call: its route's, else its listener's, else the top level's. */
   settingsFor(ref: ModelRef): Readonly<Record<string, unknown>>;
   /** Whether every route can serve. */

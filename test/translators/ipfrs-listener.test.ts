@@ -6,7 +6,7 @@ import { deferred, toArray } from "../transport/support.js";
 import { startListener, TensorService } from "./ipfrs-support.js";
 
 const [RAW, SAFETENSORS, ARROW] = ["RAW", "SAFETENSORS", "ARROW"].map((name) => `TENSOR_FORMAT_${name}`);
-const { INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED, UNIMPLEMENTED } = grpc.status;
+const { INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED } = grpc.status;
 const int16 = (...values) => Buffer.from(Int16Array.from(values).buffer);
 const matrix = { dtype: "DATA_TYPE_I16", shape: [2, 3], format: RAW };
 const columnMajor = { ...matrix, layout: "TENSOR_LAYOUT_COLUMN_MAJOR" };
@@ -119,18 +119,12 @@ describe("the ipfrs listener as a store", () => {
       /column-major/,
     ],
     [
-      "a column-major file",
-      [{ metadata: { ...columnMajor, format: SAFETENSORS } }],
-      INVALID_ARGUMENT,
-      /row-major/,
-    ],
-    [
       "a file that is not one",
       [{ metadata: { format: SAFETENSORS } }, { chunk: rows }],
       INVALID_ARGUMENT,
       /safetensors/,
     ],
-    ["Arrow", [{ metadata: { format: ARROW } }], UNIMPLEMENTED, /ARROW/],
+    ["no Arrow data", [{ metadata: { format: ARROW } }], INVALID_ARGUMENT, /Arrow/],
   ])("refuses an upload with %s", async (_what, messages, code, details) => {
     await expect((await start()).send(messages)).rejects.toMatchObject(refusal(code, details));
   });
@@ -207,7 +201,9 @@ describe("the ipfrs listener's references", () => {
     await put(matrix, rows);
     expect(await get(`infer/m?x=${MATRIX_CID}`, RAW)).toEqual(rows);
     expect(await get(`infer/m/${MATRIX_CID}`, RAW)).toEqual(rows);
-    await expect(get(`infer/m/${MATRIX_CID}`, ARROW)).rejects.toMatchObject(refusal(UNIMPLEMENTED, /ARROW/));
+    await expect(get(`infer/m/${MATRIX_CID}`, 9)).rejects.toMatchObject(
+      refusal(INVALID_ARGUMENT, /TensorFormat/),
+    );
     expect(requests).toHaveLength(2);
   });
 

@@ -1,3 +1,4 @@
+import { writeArrow } from "../../codecs/arrow/write.js";
 import type { Member } from "../../codecs/safetensors/format.js";
 import { writeHeader } from "../../codecs/safetensors/write.js";
 import type { CallContext } from "../../ir/backend.js";
@@ -49,10 +50,8 @@ export async function* sliceTensor(
 
 /** A number past 2^53 rounds, but is past the end of every axis either way. */
 function decodeRange(range: SliceRange): AxisRange {
-  const [start, end, step] = [range.start, range.end, range.step].map((bound) =>
-    bound === null ? undefined : Number(bound),
-  );
-  return { start, end, step };
+  // An absent 64-bit field reads as 0, even an optional one, so only the message's own keys count.
+  return Object.fromEntries(Object.entries(range).map(([key, bound]) => [key, Number(bound)]));
 }
 
 async function* encode(
@@ -61,7 +60,7 @@ async function* encode(
   encoding: Encoding,
 ): AsyncIterable<Uint8Array> {
   if (encoding === "SAFETENSORS") yield writeHeader([member]);
-  yield* data;
+  yield* encoding === "ARROW" ? writeArrow(member, data) : data;
 }
 
 async function* described(

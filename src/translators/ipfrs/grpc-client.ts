@@ -11,19 +11,18 @@ import { upstreamError } from "../../transport/upstream-error.js";
 import { collect } from "./chunks.js";
 import { formatInferReference } from "./reference.js";
 import { isNotFound, readStored, storeClient } from "./store-client.js";
-import { GetTensorInfo } from "./wire.js";
+import { TensorClient } from "./tensor-client.js";
 
 /** Inference on a peer that resolves `infer/` references: put the inputs, name them, and get the outputs. */
 export function connectGrpc(address: Address, limits: Limits): Endpoint {
   const client = new GrpcClient(address, limits);
+  const tensors = new TensorClient(client);
   const store = storeClient(client);
 
   // GetTensor could run the model too, but would not tell the CID to check the outputs against.
   async function run(model: string, inputsCid: string, context: CallContext): Promise<string> {
     try {
-      return readStored(
-        await client.unary(GetTensorInfo, { cid: formatInferReference(model, inputsCid) }, context),
-      ).cid;
+      return readStored(await tensors.info(formatInferReference(model, inputsCid), context)).cid;
     } catch (error) {
       // NOT_FOUND means the model only if the inputs are there; if they are not, this throws that instead.
       if (isNotFound(error)) await store.stat(inputsCid, context);

@@ -1,12 +1,19 @@
-import { clientStream, type GrpcRoute, serverStream, unary } from "../../transport/grpc-routes.js";
+import {
+  bidiStream,
+  clientStream,
+  type GrpcRoute,
+  serverStream,
+  unary,
+} from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
 import { getTensor, sliceTensor } from "./download.js";
 import { resolve } from "./resolve.js";
 import { findEntry } from "./stored-file.js";
+import { streamTensors } from "./stream-tensors.js";
 import { encodeMetadata } from "./tensor.js";
 import { tensorStats } from "./tensor-stats.js";
 import { uploadedFile } from "./upload.js";
-import { GetTensor, GetTensorInfo, GetTensorStats, PutTensor, SliceTensor } from "./wire.js";
+import { GetTensor, GetTensorInfo, GetTensorStats, PutTensor, SliceTensor, StreamTensors } from "./wire.js";
 
 export function grpcRoutes(services: Services): GrpcRoute[] {
   return [
@@ -25,5 +32,6 @@ export function grpcRoutes(services: Services): GrpcRoute[] {
     }),
     serverStream(SliceTensor, (request, context) => sliceTensor(request, services, context)),
     unary(GetTensorStats, (request, context) => tensorStats(request, services, context)),
+    bidiStream(StreamTensors, (requests, context) => streamTensors(requests, services, context)),
   ];
 }

@@ -1,11 +1,11 @@
 import type { Member } from "../../codecs/safetensors/format.js";
 import { dtypesBySpelling, type NumericDType } from "../../ir/dtype.js";
-import { invalid, tensorLabel, unsupported } from "../../ir/error.js";
+import { invalid, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { checkShape } from "../../ir/tensor.js";
 import { Format, Layout, type TensorMetadata } from "./wire.js";
 
-export type Encoding = "SAFETENSORS" | "RAW";
+export type Encoding = "SAFETENSORS" | "ARROW" | "RAW";
 
 const DATA_TYPES: Readonly<Record<NumericDType, number>> = {
   float32: 1,
@@ -52,8 +52,8 @@ export function decodeFormat(format: number | null, unspecified: Encoding): Enco
   if (!format) return unspecified;
   if (format === Format.SAFETENSORS) return "SAFETENSORS";
   if (format === Format.RAW) return "RAW";
-  if (format === Format.ARROW) throw unsupported("the ARROW format is not supported; use SAFETENSORS or RAW");
-  throw invalid(`${format} is not a TensorFormat; use SAFETENSORS or RAW`);
+  if (format === Format.ARROW) return "ARROW";
+  throw invalid(`${format} is not a TensorFormat; use SAFETENSORS, ARROW or RAW`);
 }
 
 export function isColumnMajor({ layout }: TensorMetadata): boolean {

@@ -46,9 +46,9 @@ export interface TensorInfo extends PutTensorResponse {
 }
 
 export interface SliceRange {
-  readonly start?: Int64 | null;
-  readonly end?: Int64 | null;
-  readonly step?: Int64 | null;
+  readonly start?: Int64;
+  readonly end?: Int64;
+  readonly step?: Int64;
 }
 
 export interface SliceTensorRequest extends GetTensorRequest {

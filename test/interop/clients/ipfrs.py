@@ -48,4 +48,5 @@ def infer(address, _rest, model, inputs, outputs):
         return {name: get(stub, cid if len(outputs) == 1 else f"{cid}/{quote(name)}") for name in outputs}
 
 
-run({"ipfrs stubs": infer})
+if __name__ == "__main__":
+    run({"ipfrs stubs": infer})

@@ -1,0 +1,43 @@
+import { arrowEnd } from "../../codecs/arrow/framing.js";
+import { PREFIX_BYTES } from "../../codecs/safetensors/format.js";
+import { headerLength, readHeader } from "../../codecs/safetensors/header.js";
+import { joinBytes } from "../../ir/bytes.js";
+import { WIDTH } from "../../ir/dtype.js";
+import type { Limits } from "../../ir/limits.js";
+import { elementCount } from "../../ir/tensor.js";
+import { decodeFormat, decodeMember } from "./tensor.js";
+import type { TensorMetadata } from "./wire.js";
+
+/** Fed an upload's chunks in order, it says whether they make up all of it. */
+type IsWhole = (chunk: Uint8Array) => boolean;
+
+/** StreamTensors has no message that ends a put, so the data must say where it ends. */
+export function uploadEnd(metadata: TensorMetadata, limits: Limits): IsWhole {
+  const encoding = decodeFormat(metadata.format, metadata.dtype ? "RAW" : "SAFETENSORS");
+  if (encoding === "ARROW") return arrowEnd();
+  if (encoding === "SAFETENSORS") return safetensorsEnd(limits);
+  const { dtype, shape } = decodeMember(metadata, limits);
+  let missingBytes = elementCount(shape) * WIDTH[dtype];
+  return (chunk) => {
+    missingBytes -= chunk.length;
+    return missingBytes <= 0;
+  };
+}
+
+function safetensorsEnd(limits: Limits): IsWhole {
+  const start: Uint8Array[] = [];
+  let seenBytes = 0;
+  let headerBytes: number | undefined;
+  let fileBytes: number | undefined;
+  return (chunk) => {
+    seenBytes += chunk.length;
+    if (fileBytes === undefined) {
+      start.push(chunk);
+      if (seenBytes < PREFIX_BYTES) return false;
+      headerBytes ??= headerLength(joinBytes(start), limits);
+      if (seenBytes < headerBytes) return false;
+      fileBytes = readHeader(joinBytes(start.splice(0)), limits).fileBytes;
+    }
+    return seenBytes >= fileBytes;
+  };
+}
