@@ -55,7 +55,11 @@ beforeAll(async () => {
       prepare: (folder) => writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities: [identity] })),
       async ready() {
         await s3.headBucket({ Bucket }).catch(() => s3.createBucket({ Bucket }));
-        return Boolean(await s3.putObject({ Bucket, Key: "ready", Body: "yes" }));
+        await s3.putObject({ Bucket, Key: "ready", Body: Buffer.alloc(MIB) });
+        // Its first read waits until it has learnt where its volumes are.
+        return (
+          (await (await s3.getObject({ Bucket, Key: "ready" })).Body.transformToByteArray()).length === MIB
+        );
       },
     },
   );
