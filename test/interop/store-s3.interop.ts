@@ -55,11 +55,7 @@ beforeAll(async () => {
       prepare: (folder) => writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities: [identity] })),
       async ready() {
         await s3.headBucket({ Bucket }).catch(() => s3.createBucket({ Bucket }));
-        await s3.putObject({ Bucket, Key: "ready", Body: Buffer.alloc(MIB) });
-        // Its first read waits until it has learnt where its volumes are.
-        return (
-          (await (await s3.getObject({ Bucket, Key: "ready" })).Body.transformToByteArray()).length === MIB
-        );
+        return Boolean(await s3.putObject({ Bucket, Key: "ready", Body: "yes" }));
       },
     },
   );
