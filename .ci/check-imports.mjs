@@ -11,7 +11,7 @@ const ALLOWED = {
   proxy: ["ir", "codecs"],
   translators: ["ir", "codecs", "transport"],
   telemetry: ["ir", "transport"],
-  config: ["ir", "codecs", "transport", "translators", "proxy"],
+  config: ["ir", "codecs", "transport", "translators", "proxy", "store", "fallback"],
 };
 
 const root = process.argv[2] ?? "src";

@@ -26,8 +26,9 @@ export interface Method<Request, Response> {
 /**
  * Messages and methods from files under `protos/`, with the field names that the files use.
  *
- * A decoded message reads an absent scalar as its default, an absent list or map as empty, and an absent message or
- * `optional` field as null. A oneof's own name holds the name of the member that is set. Enums are numbers and
+ * A decoded message reads an absent scalar as its default, an absent list or map as empty, and an absent message
+ * or `optional` string as null. A oneof's own name holds the name of the member that is set, and `Object.hasOwn` tells
+ * whether an `optional` number is. Enums are numbers and
  * bytes are views. A field marked `[packed = true]` holds tensor data and is a PackedArray.
  */
 export class Schema {
