@@ -7,6 +7,8 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 2,
+    // Loading the product anew for each file would take a quarter of the run.
+    isolate: false,
     env: { ORT_DISABLE_TELEMETRY: "1" },
   },
 });

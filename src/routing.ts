@@ -1,12 +1,15 @@
-// Turns a config's routes into a routing table, opening the upstreams and models that they name.
+// Turns a config's routes into a routing table, over the upstreams and models that they name.
+import { statSync } from "node:fs";
 import { type Config, type EmbeddedConfig, type RouteConfig, upstreamOf } from "./config/schema.js";
 import type { UpstreamConfig } from "./config/upstream-schema.js";
-import { loadModel } from "./fallback/load-model.js";
+import { type EmbeddedModel, loadModel } from "./fallback/load-model.js";
 import type { Backend, Endpoint } from "./ir/backend.js";
 import type { ServedBy } from "./ir/call.js";
+import type { FerryError } from "./ir/error.js";
 import type { Log } from "./ir/log.js";
 import { backgroundContext, SYSTEM_CLOCK } from "./proxy/clock.js";
 import { loadHooks } from "./proxy/hooks.js";
+import type { Lease } from "./proxy/pool.js";
 import { createRoute } from "./proxy/route.js";
 import { createRouter, type RouteEntry, type Router } from "./proxy/router.js";
 import { createTarget, type Target } from "./proxy/target.js";
@@ -27,44 +30,84 @@ export interface RouteSummary {
 
 export interface Routing {
   readonly router: Router;
-  readonly summaries: readonly RouteSummary[];
+  summaries(): RouteSummary[];
+  /** Has every embedded model look at its folder now. */
+  rescan(): Promise<void>;
 }
 
-/** Each endpoint is handed to `own` as it opens, so that the caller can close it even when a later one fails. */
-export async function openRouting(
-  config: Config,
-  log: Log,
-  own: <T extends Endpoint>(endpoint: T) => T,
-): Promise<Routing> {
-  const connections = new Map<UpstreamConfig, Endpoint[]>();
-  const summaries: RouteSummary[] = [];
+/** A route with what it runs on. */
+interface Opened {
+  readonly route: RouteConfig;
+  readonly upstream?: UpstreamConfig;
+  readonly replicas: readonly Endpoint[];
+  readonly model?: EmbeddedModel;
+}
 
-  function connect(upstream: UpstreamConfig): Endpoint[] {
-    const replicas =
-      connections.get(upstream) ??
-      upstream.url.map(({ address }) =>
-        own(upstream.scheme.connect(address, upstream.settings, config.limits)),
-      );
-    connections.set(upstream, replicas);
+/** Everything is taken from `lease`, keyed by the settings that it was opened with, so a reload keeps what has not changed. */
+export async function openRouting(config: Config, log: Log, lease: Lease): Promise<Routing> {
+  const { limits, device, pollMs } = config;
+  const all: Opened[] = [];
+
+  async function connect({ url, scheme, settings }: UpstreamConfig): Promise<Endpoint[]> {
+    const replicas: Endpoint[] = [];
+    for (const { text, address } of url)
+      replicas.push(await lease.take({ text, settings }, () => scheme.connect(address, settings, limits)));
     return replicas;
   }
 
+  function load(name: string, embedded: EmbeddedConfig): Promise<EmbeddedModel> {
+    const settings = { name, path: embedded.path, device: embedded.device ?? device, pollMs };
+    return lease.take(settings, () => loadModel({ ...settings, log }));
+  }
+
+  async function openRoute(route: RouteConfig): Promise<Backend> {
+    const upstream = upstreamOf(route, config);
+    const opened = {
+      route,
+      upstream,
+      replicas: upstream ? await connect(upstream) : [],
+      model: route.embedded && (await load(route.model, route.embedded)),
+    };
+    all.push(opened);
+    const hooksChangedMs = [upstream?.hooks, route.embedded?.hooks].map(
+      (path) => path && statSync(path, { throwIfNoEntry: false })?.mtimeMs,
+    );
+    return lease.take({ route, upstream, device, pollMs, hooksChangedMs }, () =>
+      assemble(opened, config, log),
+    );
+  }
+
+  const entries: RouteEntry[] = [];
+  for (const route of config.routes)
+    entries.push({ model: route.model, methods: route.methods, backend: await openRoute(route) });
+  return {
+    router: createRouter(entries, config.upstream && (await openRoute(ANY_MODEL))),
+    summaries: () => all.map(summaryOf),
+    rescan: async () => void (await Promise.all(all.map(({ model }) => model?.rescan()))),
+  };
+}
+
+async function assemble(
+  { route, upstream, replicas, model }: Opened,
+  { limits }: Config,
+  log: Log,
+): Promise<Backend> {
+  const { embedded, signature } = route;
+
   async function targetOf(
-    replicas: Endpoint[],
+    endpoints: readonly Endpoint[],
     settings: UpstreamConfig | EmbeddedConfig,
-    route: RouteConfig,
     role: ServedBy,
   ): Promise<Target> {
-    return createTarget(replicas, {
+    return createTarget(endpoints, {
       methods: new Map(),
       forwardHeaders: [],
       ...settings,
       role,
-      limits: config.limits,
+      limits,
       cast: settings.cast ?? route.cast,
       timeoutMs:
-        settings.timeoutMs ??
-        (role === "upstream" && route.embedded ? TIMEOUT_BEFORE_FALLBACK_MS : TIMEOUT_MS),
+        settings.timeoutMs ?? (role === "upstream" && embedded ? TIMEOUT_BEFORE_FALLBACK_MS : TIMEOUT_MS),
       hooks: settings.hooks === undefined ? undefined : await loadHooks(settings.hooks),
       listedMethods: route.methods,
       clock: SYSTEM_CLOCK,
@@ -72,42 +115,32 @@ export async function openRouting(
     });
   }
 
-  async function openRoute(route: RouteConfig): Promise<Backend> {
-    const { model: name, methods, embedded, signature, cast } = route;
-    const upstream = upstreamOf(route, config);
-    const model =
-      embedded &&
-      own(await loadModel({ name, path: embedded.path, device: embedded.device ?? config.device, log }));
-    const remote = upstream && (await targetOf(connect(upstream), upstream, route, "upstream"));
-    const local =
-      model && embedded && (await targetOf([model], embedded, route, upstream ? "fallback" : "embedded"));
-    // A mapping that does not fit the model is found now, not when the upstream goes down.
-    await local
-      ?.describe({ model: name }, backgroundContext())
-      .catch((error: Error) => Promise.reject(new Error(`model "${name}": ${error.message}`)));
-    summaries.push({
-      model: name,
-      methods,
-      upstreams: upstream?.url.map(({ text }) => text) ?? [],
-      embedded: model && embedded && { path: embedded.path, provider: model.provider },
-    });
-    const primary = (remote ?? local) as Target;
-    return createRoute({
-      signature,
-      primary,
-      fallback: remote && local,
-      cast: upstream?.cast ?? embedded?.cast ?? cast,
-      clock: SYSTEM_CLOCK,
-      log,
-    });
-  }
+  const remote = upstream && (await targetOf(replicas, upstream, "upstream"));
+  const local = model && embedded && (await targetOf([model], embedded, upstream ? "fallback" : "embedded"));
+  // A mapping that does not fit the model is found now, not when the upstream goes down.
+  await local?.describe({ model: route.model }, backgroundContext()).catch((error: FerryError) => {
+    if (error.code === "FAILED_PRECONDITION") throw new Error(`model "${route.model}": ${error.message}`);
+  });
+  const cast = upstream?.cast ?? embedded?.cast ?? route.cast;
+  const backend = createRoute({
+    signature,
+    primary: (remote ?? local) as Target,
+    fallback: remote && local,
+    cast,
+    clock: SYSTEM_CLOCK,
+    log,
+  });
+  // Learning the upstream's signature early lets the fallback keep its form from the first call.
+  if (remote && local) backend.describe({ model: route.model }, backgroundContext()).catch(() => {});
+  return backend;
+}
 
-  const entries: RouteEntry[] = [];
-  for (const route of config.routes) {
-    const backend = await openRoute(route);
-    entries.push({ model: route.model, methods: route.methods, backend });
-    // Learning the upstream's signature early lets the fallback keep its form from the first call.
-    if (route.embedded) backend.describe({ model: route.model }, backgroundContext()).catch(() => {});
-  }
-  return { router: createRouter(entries, config.upstream && (await openRoute(ANY_MODEL))), summaries };
+function summaryOf({ route: { model: name, methods, embedded }, upstream, model }: Opened): RouteSummary {
+  const upstreams = upstream?.url.map(({ text }) => text) ?? [];
+  return {
+    model: name,
+    methods,
+    upstreams,
+    embedded: model && embedded && { path: embedded.path, provider: model.provider },
+  };
 }

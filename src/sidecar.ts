@@ -1,35 +1,46 @@
-import { PROTOS } from "./codecs/protobuf/schema.js";
+import { isDeepStrictEqual } from "node:util";
 import { listenerSettings } from "./config/listener-settings.js";
-import type { Config, ListenerConfig } from "./config/schema.js";
+import type { Config } from "./config/schema.js";
+import type { Backend } from "./ir/backend.js";
+import { FerryError } from "./ir/error.js";
+import { listen, listenersOf } from "./listen.js";
+import { openLiveRouting } from "./live-routing.js";
 import { openStore } from "./open-store.js";
 import { backgroundContext } from "./proxy/clock.js";
-import { openRouting, type RouteSummary } from "./routing.js";
-import { adminApi } from "./telemetry/admin-api.js";
+import type { RouteSummary } from "./routing.js";
 import { createLog } from "./telemetry/log.js";
 import { createMetrics } from "./telemetry/metrics.js";
-import { TRANSLATORS } from "./translators/list.js";
-import { healthRoutes } from "./transport/grpc-health.js";
-import { reflectionRoutes } from "./transport/grpc-reflection.js";
-import { listenGrpc } from "./transport/grpc-server.js";
-import { openRelay } from "./transport/http-relay.js";
-import { listenHttp } from "./transport/http-server.js";
+import { LISTENER_SETTINGS } from "./translators/list.js";
 import type { Listener } from "./transport/listener.js";
 
 const SHUTDOWN_GRACE_MS = 10_000;
 
+/** The other keys are read once, at start. */
+const RELOADABLE_KEYS = ["upstream", "routes", "repository", "device", ...Object.keys(LISTENER_SETTINGS)];
+
+export interface SidecarOptions {
+  /** False opens no port, for a program that only calls `backend`. */
+  readonly listen?: boolean;
+  /** Reads the config again, for a reload. */
+  readonly readConfig?: () => Config;
+}
+
 export interface Sidecar {
-  /** `host:port`, with the port really bound. */
+  /** `host:port`, with the port really bound. Empty when there is no such listener. */
   readonly grpcAddress: string;
   readonly restAddress: string;
-  /** Those two, and then the config's `listeners`. */
   readonly listeners: readonly { readonly protocol: "grpc" | "rest"; readonly address: string }[];
-  readonly routes: readonly RouteSummary[];
+  routes(): readonly RouteSummary[];
+  /** The routes, for calls from inside the process. */
+  readonly backend: Backend;
+  /** Puts the config's routes in force with no failed call. A bad config rejects, and the old one stays. */
+  reload(): Promise<void>;
   /** Lets calls in flight finish, and then releases everything. */
   close(): Promise<void>;
 }
 
 /** Wires the parts together. If any of them cannot start, the others are closed again. */
-export async function startSidecar(config: Config): Promise<Sidecar> {
+export async function startSidecar(config: Config, options: SidecarOptions = {}): Promise<Sidecar> {
   const { limits } = config;
   const log = createLog(config.logLevel);
   const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
@@ -47,57 +58,66 @@ export async function startSidecar(config: Config): Promise<Sidecar> {
 
   try {
     const store = own(await openStore(config.store, limits, log));
-    const { router, summaries } = await openRouting(config, log, own);
+    const routing = own(await openLiveRouting(config, log));
+    const { router } = routing;
     const metrics = createMetrics(config.routes.map(({ model }) => model));
-    // With no routes, the store is all that is served.
-    const isReady = async (): Promise<boolean> =>
-      summaries.length === 0 || router.isReady(backgroundContext());
 
-    async function listen(listener: ListenerConfig): Promise<Listener> {
-      const { protocol, host = config.host, port = 0, path, relay = config.relay } = listener;
-      const options = { host, port, path, limits, log };
-      const served = Object.entries(TRANSLATORS).map(([name, translator]) => ({
-        translator,
-        services: {
-          backend: metrics.measure(router, name),
-          store,
-          limits,
-          log,
-          isReady,
-          settingsFor: listenerSettings(config, listener),
-        },
-      }));
-      if (protocol === "grpc") {
-        const routes = served.flatMap(({ translator, services }) => translator.grpc?.(services) ?? []);
-        return listenGrpc(
-          [...routes, ...healthRoutes(routes, isReady), ...reflectionRoutes(PROTOS)],
-          options,
-        );
-      }
-      const apis = served.flatMap(({ translator, services }) => translator.http?.(services) ?? []);
-      return listenHttp(
-        [adminApi(isReady, metrics.registry), ...apis],
-        options,
-        relay && own(await openRelay(relay, log)),
-      );
+    async function isReady(): Promise<boolean> {
+      // With no routes, the store is all that is served.
+      return routing.current().summaries().length === 0 || router.isReady(backgroundContext());
     }
 
-    const main: ListenerConfig[] = [
-      { protocol: "grpc", port: config.port },
-      { protocol: "rest", port: config.restPort },
-    ];
-    for (const listener of [...main, ...config.listeners])
-      listeners.push({ ...(await listen(listener)), protocol: listener.protocol });
-    const [grpcAddress, restAddress] = listeners.map(({ address }) => address) as [string, string];
+    async function reload(): Promise<void> {
+      try {
+        const { changed, merged } = reloadable(config, options.readConfig?.() ?? config);
+        await routing.replace(merged);
+        if (changed.length > 0)
+          log.warn({ keys: changed }, "these keys have changed, but take effect only at a restart");
+        log.info({}, "the config is reloaded");
+      } catch (cause) {
+        log.error(
+          { reason: (cause as Error).message },
+          "the config is not reloaded; the old one stays in force",
+        );
+        throw new FerryError(
+          "FAILED_PRECONDITION",
+          "the config is not reloaded; the sidecar's log says why",
+          { cause },
+        );
+      }
+    }
+
+    for (const listener of options.listen === false ? [] : listenersOf(config)) {
+      const settingsFor = listenerSettings(() => routing.current().config, listener);
+      const services = { backend: router, store, limits, log, isReady, reload, settingsFor };
+      listeners.push({ ...(await listen(listener, config, services, metrics)), protocol: listener.protocol });
+    }
+    const addressOf = (wanted: string): string =>
+      listeners.find(({ protocol }) => protocol === wanted)?.address ?? "";
     return {
-      grpcAddress,
-      restAddress,
+      grpcAddress: addressOf("grpc"),
+      restAddress: addressOf("rest"),
       listeners: listeners.map(({ protocol, address }) => ({ protocol, address })),
-      routes: summaries,
+      routes: () => routing.current().summaries(),
+      backend: metrics.measure(router, "library"),
+      reload,
       close,
     };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+/** `next` as far as a running sidecar can follow it, and the keys where it cannot. */
+function reloadable(started: Config, next: Config): { merged: Config; changed: string[] } {
+  const [before, after] = [started, next] as Record<string, unknown>[] as [
+    Record<string, unknown>,
+    Record<string, unknown>,
+  ];
+  const fixed = Object.keys({ ...before, ...after }).filter((key) => !RELOADABLE_KEYS.includes(key));
+  return {
+    merged: { ...next, ...Object.fromEntries(fixed.map((key) => [key, before[key]])) },
+    changed: fixed.filter((key) => !isDeepStrictEqual(before[key], after[key])),
+  };
 }

@@ -5,7 +5,8 @@ import type { Sidecar } from "../sidecar.js";
 import { formatTable } from "./table.js";
 
 /** What `serve` prints when it is ready. */
-export function banner({ listeners, routes, restAddress }: Sidecar): string {
+export function banner({ listeners, restAddress, ...sidecar }: Sidecar): string {
+  const routes = sidecar.routes();
   const addresses = listeners.map(({ protocol, address }) =>
     protocol === "grpc"
       ? ["gRPC", address]

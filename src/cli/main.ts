@@ -29,6 +29,7 @@ program
     "--store <url|dir>",
     "where tensors are kept: memory (the default), a directory, s3://... or ipfrs+grpc://...",
   )
+  .option("--repository <dir>", "a folder of NAME/<version>/model.onnx to serve and to follow")
   .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <n>", "the port of all gRPC services (default: 8500)")
   .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")

@@ -11,6 +11,7 @@ export interface ServeFlags {
   /** Each is `[NAME=]PATH`. */
   readonly model?: readonly string[];
   readonly store?: string;
+  readonly repository?: string;
   readonly host?: string;
   readonly port?: string;
   readonly restPort?: string;
@@ -28,6 +29,7 @@ export function configFromFlags({ config, model = [], upstream, store, ...plain 
       ...(isObject(settings.store) && settings.store),
       url: isDirectory(store) ? resolve(store) : store,
     };
+  if (plain.repository !== undefined) settings.repository = resolve(plain.repository);
   const listed = settings.routes ?? [];
   if (Array.isArray(listed)) settings.routes = withModels(listed, model);
 

@@ -5,21 +5,25 @@ import type { Config, ListenerConfig } from "./schema.js";
 
 type Settings = Readonly<Record<string, unknown>>;
 
+const KEYS = Object.keys(LISTENER_SETTINGS);
+
 /** The translators' own settings for a call: its route's, else its listener's, else the top level's. */
-export function listenerSettings(config: Config, listener: ListenerConfig): (ref: ModelRef) => Settings {
-  const shared = { ...settingsIn(config), ...settingsIn(listener) };
-  const routes = config.routes.map((route) => ({ ...route, settings: { ...shared, ...settingsIn(route) } }));
-  return ({ model, method }) =>
-    routeOfMethod(
-      routes.filter((route) => route.model === model),
+export function listenerSettings(
+  current: () => Config,
+  listener: ListenerConfig,
+): (ref: ModelRef) => Settings {
+  return ({ model, method }) => {
+    const config = current();
+    const route = routeOfMethod(
+      config.routes.filter((each) => each.model === model),
       method,
-    )?.settings ?? shared;
+    );
+    return { ...settingsIn(config), ...settingsIn(listener), ...settingsIn(route ?? {}) };
+  };
 }
 
-function settingsIn(section: object): Settings {
+function settingsIn(section: Settings): Settings {
   return Object.fromEntries(
-    Object.entries(section).filter(
-      ([key, value]) => Object.hasOwn(LISTENER_SETTINGS, key) && value !== undefined,
-    ),
+    KEYS.filter((key) => section[key] !== undefined).map((key) => [key, section[key]]),
   );
 }

@@ -78,6 +78,10 @@ const fields = section({
   }).prefault({}),
   store: storeSchema(path),
   device: device.default("auto"),
+  repository: path.optional().describe("A folder of NAME/<version>/model.onnx, each NAME of which is served"),
+  pollMs: wholeNumber(0, 2 ** 31 - 1)
+    .default(1000)
+    .describe("How often model folders are looked at; 0 is never"),
   upstream: upstream
     .optional()
     .describe("Serves every model name, and each route that has no upstream of its own"),
@@ -90,7 +94,7 @@ export type RouteConfig = Config["routes"][number];
 export type EmbeddedConfig = NonNullable<RouteConfig["embedded"]>;
 
 export const configSchema = fields.superRefine((config, context) => {
-  if (!config.upstream && config.routes.length === 0 && !config.store.url) {
+  if (!config.upstream && config.routes.length === 0 && !config.repository && !config.store.url) {
     context.addIssue(
       'there is nothing to serve; give --upstream, --model, --store, or a --config file with "upstream" or "routes"',
     );
@@ -109,6 +113,11 @@ export const configSchema = fields.superRefine((config, context) => {
     }
   });
 });
+
+/** An embedded model with default settings. */
+export function embeddedAt(absolutePath: string): EmbeddedConfig {
+  return embedded.parse(absolutePath);
+}
 
 export function upstreamOf(each: RouteConfig, config: Config): Config["upstream"] {
   return each.upstream === null ? undefined : (each.upstream ?? config.upstream);

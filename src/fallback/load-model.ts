@@ -19,12 +19,15 @@ export interface ModelOptions {
   readonly name: string;
   readonly path: string;
   readonly device: Device;
+  readonly pollMs?: number;
   readonly log: Log;
 }
 
 export interface EmbeddedModel extends Endpoint {
   /** The execution provider that the model was loaded on. */
   readonly provider: string;
+  /** Looks at the model's files now, and resolves when what it found is loaded. */
+  rescan(): Promise<void>;
 }
 
 /** Serves one ONNX file from a process of its own. Rejects with a FerryError whose message is one line. */
@@ -62,6 +65,7 @@ export async function loadModel({ name, path, device, log }: ModelOptions): Prom
       return { versions: [{ version: VERSION, state: supervisor.state() }] };
     },
     list: async () => [name],
+    rescan: async () => {},
     close: supervisor.close,
   };
 }

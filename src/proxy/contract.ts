@@ -51,13 +51,13 @@ export function createContracts({ signature, primary, fallback, clock }: Contrac
       .describe(ref, fallback ? withShareOfDeadline(context, METADATA_SHARE, clock) : context)
       .catch(toFerryError);
     // An upstream's failure is for the call to find. Settings that do not fit their target stop it here.
-    if (own instanceof Error && own.fault === "sidecar") throw own;
+    if (own instanceof Error && own.fault === "sidecar" && own.code === "FAILED_PRECONDITION") throw own;
     const known = own instanceof Error ? UNKNOWN_MODEL : own;
     const firm = firstOfEachSide(signature, selectSignature(known, ref.method));
     const borrows = (firm.inputs.length === 0 || firm.outputs.length === 0) && known.signatures.size < 2;
     const borrowed =
       borrows && fallback?.coversVersion(ref)
-        ? selectSignature(await fallback.describe(ref, context), ref.method)
+        ? selectSignature(await fallback.describe(ref, context).catch(() => UNKNOWN_MODEL), ref.method)
         : undefined;
     if (!signature && !borrowed) return { info: known, firm, primary: own };
     const observed = replies.get(ref.method ?? "");

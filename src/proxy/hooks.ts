@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
@@ -22,9 +23,11 @@ export interface Hooks {
 }
 
 export async function loadHooks(path: string): Promise<Hooks> {
-  const hooks: Hooks = await import(pathToFileURL(path).href).catch(
-    (cause: NodeJS.ErrnoException & { url?: string }) => {
-      const missing = cause.code === "ERR_MODULE_NOT_FOUND" && cause.url === pathToFileURL(path).href;
+  // Modules are cached by URL, and a reload should see an edit.
+  const changedMs = statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  const hooks: Hooks = await import(`${pathToFileURL(path).href}?${changedMs}`).catch(
+    (cause: NodeJS.ErrnoException) => {
+      const missing = cause.code === "ERR_MODULE_NOT_FOUND" && changedMs === undefined;
       throw new Error(
         `cannot load the hooks in ${path}: ${missing ? "no such file" : cause.message.split("\n")[0]}`,
         { cause },

@@ -53,7 +53,9 @@ export function createTarget(replicas: readonly Endpoint[], options: TargetOptio
   const declared = signature
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
-  const cached = withMetadataCache(declared, clock);
+  // An embedded model's metadata is at hand, and changes with each version.
+  const cached =
+    role === "upstream" ? withMetadataCache(declared, clock) : { ...declared, refresh: async () => {} };
   const adapted = adapt(cached, { ...options, who, carries, decodesImages });
   const mapped = fitBatch(remapTensors(remapRef(adapted, options), options));
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;

@@ -17,6 +17,8 @@ export interface Services {
   readonly log: Log;
   /** The values of `listenerSettings` for a call: its route's, else its listener's, else the top level's. */
   settingsFor(ref: ModelRef): Readonly<Record<string, unknown>>;
+  /** Reads the config again and looks at every model folder. */
+  reload(): Promise<void>;
   /** Whether every route can serve. */
   isReady(): Promise<boolean>;
 }

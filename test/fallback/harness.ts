@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, onTestFinished, vi } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { loadModel, type ModelOptions } from "../../src/fallback/load-model.js";
 import { bytesOf } from "../../src/ir/bytes.js";
 import type { NumericDType } from "../../src/ir/dtype.js";
@@ -10,7 +10,8 @@ import { numericTensor, type Tensor } from "../../src/ir/tensor.js";
 import { type OnnxGraph, writeModel } from "../support/onnx.js";
 
 export const folder = mkdtempSync(join(tmpdir(), "tensorferry-"));
-afterAll(() => rmSync(folder, { recursive: true }));
+// Test files share this module, so the folder outlives each of them.
+process.once("exit", () => rmSync(folder, { recursive: true }));
 
 export const context = { signal: new AbortController().signal, headers: {} };
 // Many calls at once share the signal.
