@@ -115,6 +115,9 @@ const SHAPE = {
   inputs: rules(section(inputRule)),
   outputs: rules(section(outputRule)),
   constants: mapOf(constant).transform((byName) => [...byName].map(([key, value]) => ({ name: key, value }))),
+  batching: section({ maxRows: wholeNumber(2, 65536), maxDelayMs: wholeNumber(0, 60_000).default(2) })
+    .optional()
+    .describe("Joins calls that arrive together along their first axis"),
   dropParameters: listOf(z.string()).default([]),
   cast: cast.optional(),
   timeoutMs: wholeNumber(1, 2 ** 31 - 1)

@@ -4,6 +4,7 @@ import type { Log } from "../ir/log.js";
 import { type Signature, soleSignature } from "../ir/signature.js";
 import { adapt } from "./adapt.js";
 import { balance } from "./balance.js";
+import { type BatchSettings, withBatching } from "./batch.js";
 import type { Clock } from "./clock.js";
 import { fitBatch } from "./fit-batch.js";
 import { withForwardedHeaders } from "./forward-headers.js";
@@ -21,6 +22,7 @@ export interface TargetOptions extends RefMapping, TensorMapping {
   /** The target's own signature, in place of its metadata. */
   readonly signature?: Signature;
   readonly hooks?: Hooks;
+  readonly batching?: BatchSettings;
   readonly listedMethods: readonly string[];
   readonly clock: Clock;
   readonly log: Log;
@@ -35,7 +37,7 @@ export interface Target extends CachedBackend {
 
 /** Assembles the layers between a route and its replicas, from the inside out. */
 export function createTarget(replicas: readonly Endpoint[], options: TargetOptions): Target {
-  const { role, signature, hooks, clock } = options;
+  const { role, signature, hooks, batching, timeoutMs, limits, clock } = options;
   const { carries } = replicas[0] as Endpoint;
   const who = role === "embedded" ? "embedded model" : role;
 
@@ -48,8 +50,11 @@ export function createTarget(replicas: readonly Endpoint[], options: TargetOptio
     );
   }
 
-  const balanced = balance(replicas.map((replica) => withTimeout(replica, options.timeoutMs, clock)));
-  const reached = withForwardedHeaders(balanced, options.forwardHeaders);
+  const balanced = balance(replicas.map((replica) => withTimeout(replica, timeoutMs, clock)));
+  const batched = batching
+    ? withBatching(balanced, { ...batching, timeoutMs, maxBytes: limits.maxMessageBytes / 2 }, clock)
+    : balanced;
+  const reached = withForwardedHeaders(batched, options.forwardHeaders);
   const declared = signature
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
