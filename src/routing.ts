@@ -45,7 +45,7 @@ interface Opened {
 
 /** Everything is taken from `lease`, keyed by the settings that it was opened with, so a reload keeps what has not changed. */
 export async function openRouting(config: Config, log: Log, lease: Lease): Promise<Routing> {
-  const { limits, device, pollMs } = config;
+  const { limits, device, deviceId, threads, pollMs } = config;
   const all: Opened[] = [];
 
   async function connect({ url, scheme, settings }: UpstreamConfig): Promise<Endpoint[]> {
@@ -56,7 +56,15 @@ export async function openRouting(config: Config, log: Log, lease: Lease): Promi
   }
 
   function load(name: string, embedded: EmbeddedConfig): Promise<EmbeddedModel> {
-    const settings = { name, path: embedded.path, device: embedded.device ?? device, pollMs };
+    const { versionPolicy, labels, maxQueue, maxMemoryBytes } = embedded;
+    const settings = { versionPolicy, labels, maxQueue, maxMemoryBytes,
+      name,
+      path: embedded.path,
+      device: embedded.device ?? device,
+      deviceId: embedded.deviceId ?? deviceId,
+      threads: embedded.threads ?? threads,
+      pollMs,
+    };
     return lease.take(settings, () => loadModel({ ...settings, log }));
   }
 
@@ -72,7 +80,7 @@ export async function openRouting(config: Config, log: Log, lease: Lease): Promi
     const hooksChangedMs = [upstream?.hooks, route.embedded?.hooks].map(
       (path) => path && statSync(path, { throwIfNoEntry: false })?.mtimeMs,
     );
-    return lease.take({ route, upstream, device, pollMs, hooksChangedMs }, () =>
+    return lease.take({ route, upstream, device, deviceId, threads, pollMs, hooksChangedMs }, () =>
       assemble(opened, config, log),
     );
   }

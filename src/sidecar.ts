@@ -13,10 +13,18 @@ import { createMetrics } from "./telemetry/metrics.js";
 import { LISTENER_SETTINGS } from "./translators/list.js";
 import type { Listener } from "./transport/listener.js";
 
-const SHUTDOWN_GRACE_MS = 10_000;
+export const SHUTDOWN_GRACE_MS = 10_000;
 
 /** The other keys are read once, at start. */
-const RELOADABLE_KEYS = ["upstream", "routes", "repository", "device", ...Object.keys(LISTENER_SETTINGS)];
+const RELOADABLE_KEYS = [
+  "upstream",
+  "routes",
+  "repository",
+  "device",
+  "deviceId",
+  "threads",
+  ...Object.keys(LISTENER_SETTINGS),
+];
 
 export interface SidecarOptions {
   /** False opens no port, for a program that only calls `backend`. */
@@ -60,7 +68,10 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
     const store = own(await openStore(config.store, limits, log));
     const routing = own(await openLiveRouting(config, log));
     const { router } = routing;
-    const metrics = createMetrics(config.routes.map(({ model }) => model));
+    const metrics = createMetrics(
+      config.routes.map(({ model }) => model),
+      () => routing.current().summaries(),
+    );
 
     async function isReady(): Promise<boolean> {
       // With no routes, the store is all that is served.

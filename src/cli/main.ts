@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { ConfigError } from "../config/error.js";
 import type { ServeFlags } from "../config/flags.js";
 import { VERSION } from "../transport/version.js";
+import type { InspectFlags } from "./inspect.js";
 
 const USAGE_EXIT_CODE = 2;
 
@@ -33,9 +34,19 @@ program
   .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <n>", "the port of all gRPC services (default: 8500)")
   .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")
-  .option("--device <device>", "auto, cpu, cuda or webgpu (default: auto)")
+  .option("--device <device>", "auto, cpu, cuda, tensorrt or webgpu (default: auto)")
   .option("--log-level <level>", "debug, info, warn, error or silent (default: info)")
   .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
+
+program
+  .command("inspect")
+  .description("print the models, versions and signatures of an upstream or an ONNX file")
+  .argument("<url|file>", "an upstream URL, such as kserve+grpc://127.0.0.1:8001, or an ONNX file")
+  .option("--model <name>", "only this model; needed where the server lists none")
+  .option("--device <device>", "the device to load a file on (default: auto)")
+  .action(async (target: string, flags: InspectFlags) =>
+    (await import("./inspect.js")).inspect(target, flags),
+  );
 
 program
   .command("demo")

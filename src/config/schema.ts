@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../ir/limits.js";
 import { LISTENER_SETTINGS } from "../translators/list.js";
 import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
+import { servingShape } from "./serving-schema.js";
 import { signature } from "./signature-schema.js";
 import { storeSchema } from "./store-schema.js";
 import { upstreamSchema } from "./upstream-schema.js";
@@ -15,13 +16,24 @@ const path = z
   .min(1)
   .transform((file) => resolve(baseFolder, file));
 const port = wholeNumber(0, 65535);
-const device = z.enum(["auto", "cpu", "cuda", "webgpu"]);
+const device = z.enum(["auto", "cpu", "cuda", "tensorrt", "webgpu"]);
+const deviceShape = {
+  deviceId: wholeNumber(0, 255).optional().describe("Which GPU cuda and tensorrt use; the default is 0"),
+  threads: wholeNumber(1, 1024)
+    .optional()
+    .describe("CPU threads for one operator; the default is one for each physical core"),
+};
 const upstream = upstreamSchema(path);
 
 const embedded = shorthand(
   { type: "string" },
   (value) => (typeof value === "string" ? { path: value } : value),
-  section({ path: path.describe("An ONNX file"), device: device.optional(), ...mappingShape(path) }),
+  section({
+    path: path.describe("An ONNX file, or a folder of <version>/model.onnx"),
+    device: device.optional(),
+    ...deviceShape,
+    ...servingShape, ...mappingShape(path),
+  }),
 );
 
 const relay = shorthand(
@@ -78,6 +90,7 @@ const fields = section({
   }).prefault({}),
   store: storeSchema(path),
   device: device.default("auto"),
+  ...deviceShape,
   repository: path.optional().describe("A folder of NAME/<version>/model.onnx, each NAME of which is served"),
   pollMs: wholeNumber(0, 2 ** 31 - 1)
     .default(1000)

@@ -13,31 +13,32 @@ export interface BindingTensor {
   readonly location: "cpu";
 }
 
-export type ValueMetadata = { readonly name: string } & (
-  | { readonly isTensor: false }
-  | {
-      readonly isTensor: true;
-      readonly type: DType | "int4" | "uint4";
-      readonly shape: readonly (number | string)[];
-    }
-);
+export interface ValueMetadata {
+  readonly name: string;
+  readonly shape?: readonly (number | string)[];
+}
+
+export interface SessionOptions {
+  readonly executionProviders: readonly (string | { readonly name: string; readonly deviceId: number })[];
+  readonly logSeverityLevel: number;
+  readonly intraOpNumThreads?: number;
+  /** onnxruntime's configuration entries, split at the dot. */
+  readonly extra?: { readonly session: Readonly<Record<string, string>> };
+}
 
 export interface BindingSession {
-  readonly inputMetadata: readonly ValueMetadata[];
   readonly outputMetadata: readonly ValueMetadata[];
   run(
     feeds: Record<string, BindingTensor>,
     outputs: readonly string[],
   ): Promise<Record<string, BindingTensor>>;
+  release(): Promise<void>;
 }
 
 export interface Binding {
   readonly env: { logLevel: string };
   readonly InferenceSession: {
-    create(
-      path: string,
-      options: { executionProviders: string[]; logSeverityLevel: number },
-    ): Promise<BindingSession>;
+    create(source: string | Uint8Array, options: SessionOptions): Promise<BindingSession>;
   };
 }
 

@@ -4,12 +4,15 @@ import type { ErrorCode, Fault } from "../ir/error.js";
 import type { Signature } from "../ir/signature.js";
 import type { Shape } from "../ir/tensor.js";
 
-export type Provider = "cpu" | "cuda" | "webgpu";
+export type Provider = "cpu" | "cuda" | "tensorrt" | "webgpu";
 export type Device = "auto" | Provider;
 
 export interface SessionSettings {
   readonly path: string;
   readonly device: Device;
+  readonly deviceId?: number;
+  /** That one operator may use on the CPU. Absent is one for each physical core. */
+  readonly threads?: number;
 }
 
 export interface LoadedSession {

@@ -26,17 +26,14 @@ export function cannotLoad(message: string): FerryError {
   return new FerryError("FAILED_PRECONDITION", message, { fault: "sidecar" });
 }
 
+export function notOnnx(path: string): FerryError {
+  return cannotLoad(`${path} is not an ONNX model`);
+}
+
 /** For a file that even the CPU provider does not take. */
 export function modelError(path: string, error: unknown): FerryError {
   const text = plainText(error);
-  if (/Protobuf parsing failed|No graph was found/.test(text))
-    return cannotLoad(`${path} is not an ONNX model`);
-  // The binding gives only ONNX's number for the type, and not the tensor.
-  const type = /^Unsupported data type: (\d+)$/.exec(text)?.[1];
-  if (type === undefined) return cannotLoad(`${path} does not load: ${text}`);
-  return cannotLoad(
-    `${path} has an input or output of ${type === "16" ? "type bfloat16" : `ONNX type ${type}`}, which onnxruntime-node cannot carry`,
-  );
+  return /protobuf parsing failed/i.test(text) ? notOnnx(path) : cannotLoad(`${path} does not load: ${text}`);
 }
 
 /** The binding drops the status code. A model that loaded fails on its inputs, unless memory or the device gave out. */
@@ -45,7 +42,7 @@ export function runError(error: unknown): FerryError {
   const message = `the model failed: ${text}`;
   if (/Failed to allocate|bad_alloc|out of memory/i.test(text))
     return new FerryError("RESOURCE_EXHAUSTED", message, { fault: "sidecar" });
-  if (/\b(?:CUDA|CUDNN|CUBLAS) (?:failure|error)|WebGPU/.test(text))
+  if (/\b(?:CUDA|CUDNN|CUBLAS) (?:failure|error)|WebGPU|TensorRT/.test(text))
     return new FerryError("INTERNAL", message, { fault: "sidecar" });
   return new FerryError("INVALID_ARGUMENT", message);
 }

@@ -1,13 +1,16 @@
 // A model inside its own process.
 import { bytesOf, viewAs } from "../ir/bytes.js";
 import { ARRAY_CLASS } from "../ir/elements.js";
-import { FerryError, tensorLabel } from "../ir/error.js";
+import { FerryError } from "../ir/error.js";
 import type { TensorSpec } from "../ir/signature.js";
-import { type BindingSession, type BindingTensor, loadBinding, type ValueMetadata } from "./binding.js";
-import type { LoadedSession, Provider, Run, RuntimeTensor, SessionSettings } from "./messages.js";
-import { cannotLoad, modelError, plainText, runError } from "./runtime-error.js";
+import type { BindingSession, BindingTensor, ValueMetadata } from "./binding.js";
+import { createOnDevice } from "./create-on-device.js";
+import type { LoadedSession, Run, RuntimeTensor, SessionSettings } from "./messages.js";
+import { prepareModel } from "./prepare-model.js";
+import { runError } from "./runtime-error.js";
 
-const LOG_FATAL_ONLY = 4;
+type Feeds = Record<string, BindingTensor>;
+
 /** Node's channel between processes breaks on a message of 2 GiB. */
 const MAX_OUTPUT_BYTES = 2_000_000_000;
 
@@ -17,49 +20,40 @@ export interface Session {
 }
 
 export async function openSession(settings: SessionSettings): Promise<Session> {
-  const { session, ...choice } = await createOnDevice(settings);
-  const toSpecs = (values: readonly ValueMetadata[]): TensorSpec[] =>
-    values.map((value) => toSpec(settings.path, value));
-  const signature = { inputs: toSpecs(session.inputMetadata), outputs: toSpecs(session.outputMetadata) };
-  return { loaded: { ...choice, signature }, run: (run) => runSession(session, run) };
+  const { signature, source, defaults } = await prepareModel(settings.path);
+  const { session, ...choice } = await createOnDevice(source, settings);
+  const defaultFeeds = defaults ? await evaluate(defaults, settings.path) : {};
+  const outputs = signature.outputs.map((spec) => withInferredShape(spec, session.outputMetadata));
+  return {
+    loaded: { ...choice, signature: { ...signature, outputs } },
+    run: (run) => runSession(session, run, defaultFeeds),
+  };
 }
 
-/** Given a list of providers, onnxruntime fails if any one is missing, so each is tried alone. */
-async function createOnDevice({
-  path,
-  device,
-}: SessionSettings): Promise<Omit<LoadedSession, "signature"> & { session: BindingSession }> {
-  const { env, InferenceSession } = loadBinding();
-  env.logLevel = "fatal";
-  const create = (provider: Provider): Promise<BindingSession> =>
-    InferenceSession.create(path, { executionProviders: [provider], logSeverityLevel: LOG_FATAL_ONLY });
-  const provider = device === "auto" ? "cuda" : device;
-  try {
-    return { provider, session: await create(provider) };
-  } catch (error) {
-    if (provider === "cpu") throw modelError(path, error);
-    // The CPU also tells whether the file or the device is to blame.
-    const session = await create("cpu").catch((cpuError: unknown) =>
-      Promise.reject(modelError(path, cpuError)),
-    );
-    if (device === "auto") return { provider: "cpu", session, cudaError: plainText(error) };
-    throw cannotLoad(`device "${device}" is not available (${plainText(error)}); use "cpu" or "auto"`);
-  }
+/** Lets onnxruntime read the defaults, in whichever of ONNX's encodings and files they are. */
+async function evaluate(model: Uint8Array, path: string): Promise<Feeds> {
+  const { session } = await createOnDevice(model, { path, device: "cpu", threads: 1 });
+  const results = await session.run(
+    {},
+    session.outputMetadata.map(({ name }) => name),
+  );
+  const feeds = Object.entries(results).map(([name, result]) => [name, toFeed(fromResult(name, result))]);
+  await session.release();
+  return Object.fromEntries(feeds);
 }
 
-function toSpec(path: string, value: ValueMetadata): TensorSpec {
-  const { name } = value;
-  if (!value.isTensor || value.type === "int4" || value.type === "uint4") {
-    const what = value.isTensor ? value.type : "a sequence, map or optional value";
-    throw cannotLoad(`${tensorLabel(name)} of ${path} is ${what}, which onnxruntime-node cannot carry`);
-  }
-  // The binding reports a scalar and an unknown rank alike.
-  if (value.shape.length === 0) return { name, dtype: value.type };
-  return { name, dtype: value.type, shape: value.shape.map((dim) => (typeof dim === "number" ? dim : -1)) };
+/** onnxruntime often knows more of an output's shape than the file says, but reports a scalar and an unknown rank alike. */
+function withInferredShape(spec: TensorSpec, inferred: readonly ValueMetadata[]): TensorSpec {
+  const shape = inferred.find(({ name }) => name === spec.name)?.shape;
+  return shape?.length ? { ...spec, shape: shape.map((dim) => (typeof dim === "number" ? dim : -1)) } : spec;
 }
 
-async function runSession(session: BindingSession, { inputs, outputs }: Run): Promise<RuntimeTensor[]> {
-  const feeds = Object.fromEntries(inputs.map((input) => [input.name, toFeed(input)]));
+async function runSession(
+  session: BindingSession,
+  { inputs, outputs }: Run,
+  defaults: Feeds,
+): Promise<RuntimeTensor[]> {
+  const feeds = { ...defaults, ...Object.fromEntries(inputs.map((input) => [input.name, toFeed(input)])) };
   const results = await session
     .run(feeds, outputs)
     .catch((error: unknown) => Promise.reject(runError(error)));

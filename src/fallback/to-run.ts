@@ -14,7 +14,7 @@ export function toRun(request: InferRequest, signature: Signature): Run {
     if (inputs.has(input.name)) throw invalid(`input ${quote(input.name)} is given twice`);
     inputs.set(input.name, toInput(findSpec("input", input.name, signature.inputs), toTensor(input)));
   }
-  const missing = signature.inputs.find(({ name }) => !inputs.has(name));
+  const missing = signature.inputs.find(({ name, optional }) => !optional && !inputs.has(name));
   if (missing)
     throw invalid(`input ${quote(missing.name)} is missing; the call has ${quoteAll(inputs.keys())}`);
   const outputs = request.outputs?.length

@@ -14,6 +14,8 @@ export interface TensorSpec {
   /** Absent when even the rank is unknown. */
   readonly shape?: readonly Dim[];
   readonly optional?: boolean;
+  /** Of a classifier's probabilities: the class of each column. */
+  readonly classes?: readonly string[];
   /** "tensor" unless stated. */
   readonly kind?: Exclude<Value["kind"], "untyped">;
   /** Of a file. */
@@ -41,6 +43,8 @@ export interface ModelInfo {
   readonly version?: string;
   readonly versions?: readonly string[];
   readonly platform?: string;
+  /** The execution provider that an embedded model runs on. */
+  readonly provider?: string;
 }
 
 export const UNKNOWN_MODEL: ModelInfo = { signatures: new Map() };

@@ -1,4 +1,4 @@
-import { Counter, Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Backend } from "../ir/backend.js";
 import type { InferResponse } from "../ir/call.js";
 import { toFerryError } from "../ir/error.js";
@@ -11,8 +11,10 @@ export interface Metrics {
   measure(inner: Backend, protocol: string): Backend;
 }
 
+type Routes = () => readonly { readonly model: string; readonly embedded?: { readonly provider: string } }[];
+
 /** A model gets its own label once it is configured or has answered, so made-up names cannot grow the metrics. */
-export function createMetrics(configuredModels: readonly string[]): Metrics {
+export function createMetrics(configuredModels: readonly string[], routes: Routes): Metrics {
   const registry = new Registry();
   const known = new Set(configuredModels);
   const calls = new Counter({
@@ -27,6 +29,17 @@ export function createMetrics(configuredModels: readonly string[]): Metrics {
     labelNames: ["model", "protocol", "backend"],
     buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
     registers: [registry],
+  });
+  new Gauge({
+    name: "tensorferry_model_info",
+    help: "1 for each embedded model, with the execution provider that it runs on",
+    labelNames: ["model", "provider"],
+    registers: [registry],
+    collect(): void {
+      this.reset();
+      for (const { model, embedded } of routes())
+        if (embedded) this.set({ model, provider: embedded.provider }, 1);
+    },
   });
 
   function measure(inner: Backend, protocol: string): Backend {

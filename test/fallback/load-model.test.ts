@@ -44,7 +44,7 @@ test("a model describes itself, as version 1 and no other", async () => {
   }
 });
 
-test.each(["cuda", "webgpu"] as const)(
+test.each(["cuda", "tensorrt", "webgpu"] as const)(
   "%s loads where onnxruntime has it, and is otherwise one plain line",
   async (device) => {
     const present = await InferenceSession.create(DIGITS, { executionProviders: [device] }).then(
@@ -76,9 +76,6 @@ test("a path that is no model is one plain line, whatever the device", async () 
   const path = join(folder, "bad.onnx");
   const failure = (message: string) => ({ message: `cannot load model "m": ${message}` });
   await expect(load(path)).rejects.toMatchObject(failure(`cannot read ${path}: no such file or directory`));
-  await expect(load(folder)).rejects.toMatchObject(
-    failure(`${folder} is not a file; give the path of an ONNX file`),
-  );
   for (const [content, device] of [
     ["", "cpu"],
     ["hello world", "auto"],
@@ -90,7 +87,7 @@ test("a path that is no model is one plain line, whatever the device", async () 
 });
 
 test.each([
-  [{ dtype: "bfloat16" }, /has an input or output of type bfloat16, which onnxruntime-node cannot carry$/],
+  [{ dtype: "bfloat16" }, /tensor "x" of .* is bfloat16, which onnxruntime-node cannot carry$/],
   [{ dtype: "int4" }, /tensor "x" of .* is int4, which/],
   [{ dtype: "float32", sequence: true }, /tensor "x" of .* is a sequence, map or optional value, which/],
 ] as const)("a model with %j is refused at load", async (type, message) => {
