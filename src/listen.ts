@@ -15,8 +15,8 @@ import type { Listener } from "./transport/listener.js";
 /** The two main ports, and then the config's `listeners`. */
 export function listenersOf(config: Config): ListenerConfig[] {
   return [
-    { protocol: "grpc", port: config.port },
-    { protocol: "rest", port: config.restPort },
+    { protocol: "grpc", host: config.grpcHost, port: config.port },
+    { protocol: "rest", host: config.restHost, port: config.restPort },
     ...config.listeners,
   ];
 }

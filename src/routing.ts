@@ -13,6 +13,7 @@ import type { Lease } from "./proxy/pool.js";
 import { createRoute } from "./proxy/route.js";
 import { createRouter, type RouteEntry, type Router } from "./proxy/router.js";
 import { createTarget, type Target } from "./proxy/target.js";
+import { withWireForm } from "./proxy/wire-form.js";
 
 const TIMEOUT_MS = 60_000;
 /** Short enough that the fallback still answers clients that give up after ten seconds. */
@@ -57,7 +58,11 @@ export async function openRouting(config: Config, log: Log, lease: Lease): Promi
 
   function load(name: string, embedded: EmbeddedConfig): Promise<EmbeddedModel> {
     const { versionPolicy, labels, maxQueue, maxMemoryBytes } = embedded;
-    const settings = { versionPolicy, labels, maxQueue, maxMemoryBytes,
+    const settings = {
+      versionPolicy,
+      labels,
+      maxQueue,
+      maxMemoryBytes,
       name,
       path: embedded.path,
       device: embedded.device ?? device,
@@ -124,7 +129,14 @@ async function assemble(
   }
 
   const remote = upstream && (await targetOf(replicas, upstream, "upstream"));
-  const local = model && embedded && (await targetOf([model], embedded, upstream ? "fallback" : "embedded"));
+  const local =
+    model &&
+    embedded &&
+    (await targetOf(
+      [withWireForm(model, embedded.wire, limits)],
+      embedded,
+      upstream ? "fallback" : "embedded",
+    ));
   // A mapping that does not fit the model is found now, not when the upstream goes down.
   await local?.describe({ model: route.model }, backgroundContext()).catch((error: FerryError) => {
     if (error.code === "FAILED_PRECONDITION") throw new Error(`model "${route.model}": ${error.message}`);

@@ -50,7 +50,7 @@ export interface Sidecar {
 /** Wires the parts together. If any of them cannot start, the others are closed again. */
 export async function startSidecar(config: Config, options: SidecarOptions = {}): Promise<Sidecar> {
   const { limits } = config;
-  const log = createLog(config.logLevel);
+  const log = createLog(config.logLevel, config.logPath);
   const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
   const resources: { close(): Promise<void> }[] = [];
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { ConfigError } from "../config/error.js";
 import type { ServeFlags } from "../config/flags.js";
+import { OVMS_FLAGS, SWITCHES } from "../config/ovms/flag-names.js";
 import { VERSION } from "../transport/version.js";
 import type { InspectFlags } from "./inspect.js";
 
@@ -16,7 +17,7 @@ const program = new Command("tensorferry")
   .version(VERSION)
   .exitOverride();
 
-program
+const serve = program
   .command("serve")
   .description("accept calls in every protocol, and forward them to an upstream or an embedded model")
   .option("--config <file>", "a YAML or JSON file; flags win over its keys")
@@ -36,7 +37,13 @@ program
   .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")
   .option("--device <device>", "auto, cpu, cuda, tensorrt or webgpu (default: auto)")
   .option("--log-level <level>", "debug, info, warn, error or silent (default: info)")
+  .addHelpText(
+    "after",
+    "\nOVMS's flags work too, such as --config_path, or --model_name with --model_path: see docs/ovms.md.",
+  )
   .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
+for (const flag of OVMS_FLAGS)
+  serve.addOption(new Option(`--${flag} ${SWITCHES.includes(flag) ? "[value]" : "<value>"}`).hideHelp());
 
 program
   .command("inspect")

@@ -19,10 +19,25 @@ export interface ServeFlags {
   readonly logLevel?: string;
 }
 
+/** A model that a flag names, with its `embedded` settings. */
+export interface FlagModel {
+  readonly model: string;
+  readonly embedded: object;
+}
+
+/** What OVMS's flags add: models, and keys that both the file and the flags win over. */
+interface Additions {
+  readonly models?: readonly FlagModel[];
+  readonly defaults?: object;
+}
+
 /** Builds the same config that a file does. A flag wins over the file's key of the same name. */
-export function configFromFlags({ config, model = [], upstream, store, ...plain }: ServeFlags): Config {
+export function configFromFlags(
+  { config, model = [], upstream, store, ...plain }: ServeFlags,
+  { models = [], defaults }: Additions = {},
+): Config {
   const file = config === undefined ? undefined : readConfigFile(config);
-  const settings: Record<string, unknown> = { ...file?.settings, ...plain };
+  const settings: Record<string, unknown> = { ...defaults, ...file?.settings, ...plain };
   if (upstream) settings.upstream = { ...(isObject(settings.upstream) && settings.upstream), url: upstream };
   if (store !== undefined)
     settings.store = {
@@ -31,7 +46,7 @@ export function configFromFlags({ config, model = [], upstream, store, ...plain 
     };
   if (plain.repository !== undefined) settings.repository = resolve(plain.repository);
   const listed = settings.routes ?? [];
-  if (Array.isArray(listed)) settings.routes = withModels(listed, model);
+  if (Array.isArray(listed)) settings.routes = withModels(listed, [...model.map(modelOf), ...models]);
 
   function locate(path: KeyPath): string {
     const [key, second, third] = path;
@@ -50,24 +65,25 @@ export function configFromFlags({ config, model = [], upstream, store, ...plain 
   return parseConfig(settings, { folder: file?.folder ?? ".", locate });
 }
 
+function modelOf(flag: string): FlagModel {
+  const { name, file = "" } = /^(?:(?<name>[^=]+)=)?(?<file>.*)$/s.exec(flag)?.groups ?? {};
+  return { model: name ?? nameOf(resolve(file)), embedded: { path: resolve(file) } };
+}
+
 /** Gives each model's file to the routes that have its name, and adds a route for each of the rest. */
-function withModels(routes: readonly unknown[], flags: readonly string[]): unknown[] {
-  const models = flags.map((flag) => {
-    const { name, file = "" } = /^(?:(?<name>[^=]+)=)?(?<file>.*)$/s.exec(flag)?.groups ?? {};
-    return { model: name ?? nameOf(resolve(file)), embedded: resolve(file) };
-  });
+function withModels(routes: readonly unknown[], models: readonly FlagModel[]): unknown[] {
   const names = routes.map((route) => isObject(route) && String(route.model));
   const merged = routes.map((route, index) => {
-    const path = models.find(({ model }) => model === names[index])?.embedded;
-    return path && isObject(route)
-      ? { ...route, embedded: { ...(isObject(route.embedded) && route.embedded), path } }
+    const embedded = models.find(({ model }) => model === names[index])?.embedded;
+    return embedded && isObject(route)
+      ? { ...route, embedded: { ...(isObject(route.embedded) && route.embedded), ...embedded } }
       : route;
   });
   return [...merged, ...models.filter(({ model }) => !names.includes(model))];
 }
 
 /** `digits.onnx` and `digits/model.onnx` are both "digits". */
-function nameOf(path: string): string {
+export function nameOf(path: string): string {
   const stem = basename(path, extname(path));
   return (stem === "model" && basename(dirname(path))) || stem;
 }

@@ -10,7 +10,7 @@ import { dtype, signature } from "./signature-schema.js";
 
 export const cast = z.enum(["round", "exact"]).describe("Whether a float may be rounded to a narrower float");
 
-const layouts = z.string().transform((text, context) => {
+export const layouts = z.string().transform((text, context) => {
   const [from = "", to = "", ...rest] = text.split(":");
   const axes = [...to].map((letter) => from.indexOf(letter));
   if (
@@ -40,7 +40,7 @@ const channelValues = z.union(
   "expected a number, or one for each channel",
 );
 
-const image = section({
+export const image = section({
   preset: z
     .enum(["ovms"])
     .optional()

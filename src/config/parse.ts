@@ -16,7 +16,10 @@ export function parseConfig(
   input: unknown,
   origin: ConfigOrigin = { folder: ".", locate: formatPath },
 ): Config {
-  const result = checkConfig(input, origin.folder);
+  return validOrThrow(checkConfig(input, origin.folder), origin);
+}
+
+export function validOrThrow<T>(result: z.ZodSafeParseResult<T>, origin: ConfigOrigin): T {
   if (result.success) return result.data;
   const lines = result.error.issues
     .flatMap(mistakesOf)

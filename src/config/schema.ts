@@ -8,6 +8,7 @@ import { servingShape } from "./serving-schema.js";
 import { signature } from "./signature-schema.js";
 import { storeSchema } from "./store-schema.js";
 import { upstreamSchema } from "./upstream-schema.js";
+import { wire } from "./wire-schema.js";
 
 let baseFolder = ".";
 
@@ -32,7 +33,9 @@ const embedded = shorthand(
     path: path.describe("An ONNX file, or a folder of <version>/model.onnx"),
     device: device.optional(),
     ...deviceShape,
-    ...servingShape, ...mappingShape(path),
+    ...servingShape,
+    wire: wire.optional().describe("The layouts and shapes in which callers meet the model"),
+    ...mappingShape(path),
   }),
 );
 
@@ -79,11 +82,14 @@ const fields = section({
   ...LISTENER_SETTINGS,
   $schema: z.string().optional(),
   host: z.string().min(1).default("127.0.0.1"),
+  grpcHost: z.string().min(1).optional().describe('In place of "host", for "port"'),
+  restHost: z.string().min(1).optional().describe('In place of "host", for "restPort"'),
   port: port.default(8500).describe("The port of all gRPC services"),
   restPort: port.default(8501).describe("The port of all HTTP routes"),
   listeners: z.array(listener).default([]).describe("More addresses that serve the same"),
   relay: relay.optional(),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  logPath: path.optional().describe("A file that log lines are also appended to"),
   limits: section({
     maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
     maxRank: wholeNumber(1, 255).default(DEFAULT_LIMITS.maxRank),

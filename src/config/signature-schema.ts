@@ -7,7 +7,7 @@ export const dtype = z.enum(DTYPES as [DType, ...DType[]]);
 
 const DIM_ERROR = 'expected a size, -1 for any size, or a range such as "1:8"';
 
-const dim = z
+export const dim = z
   .union([z.int().min(-1, DIM_ERROR), z.string().regex(/^\d+:\d+$/, DIM_ERROR)], DIM_ERROR)
   .transform((size): Dim => {
     if (typeof size === "number") return size;

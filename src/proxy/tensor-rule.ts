@@ -17,6 +17,8 @@ export interface TensorRule {
   readonly image?: ImageSettings;
   /** Table columns to pack, in this order, into one matrix. */
   readonly columns?: readonly string[];
+  /** Data of another shape is refused. */
+  readonly shape?: readonly Dim[];
   /** May hold one -1. */
   readonly reshape?: Shape;
   readonly batchAxis?: "add" | "drop";
@@ -38,6 +40,10 @@ export function applyRule(named: NamedValue, rule: TensorRule, mode: CastMode): 
       : toTensor(named);
   const refuse = (why: string): Error =>
     invalid(`${tensorLabel(name)} has shape ${formatShape(tensor.shape)}, so ${why}`);
+  if (rule.shape && !fits(tensor.shape, rule.shape))
+    throw invalid(
+      `${tensorLabel(name)} has shape ${formatShape(tensor.shape)}, but ${formatDims(rule.shape)} is expected`,
+    );
   if (rule.reshape) {
     const count = elementCount(tensor.shape);
     const known = elementCount(rule.reshape.filter((size) => size !== -1));
@@ -54,6 +60,20 @@ export function applyRule(named: NamedValue, rule: TensorRule, mode: CastMode): 
     throw refuse(`it cannot be transposed as ${rule.transpose.length} axes`);
   if (rule.transpose) tensor = transpose(tensor, rule.transpose);
   return rule.dtype ? castTensor(name, tensor, rule.dtype, mode) : tensor;
+}
+
+function fits(shape: Shape, dims: readonly Dim[]): boolean {
+  return (
+    shape.length === dims.length &&
+    dims.every((dim, axis) => {
+      const size = shape[axis] as number;
+      return typeof dim === "number" ? dim === -1 || dim === size : size >= dim.min && size <= dim.max;
+    })
+  );
+}
+
+export function formatDims(dims: readonly Dim[]): string {
+  return `[${dims.map((dim) => (typeof dim === "number" ? dim : `${dim.min}:${dim.max}`)).join(",")}]`;
 }
 
 function packColumns(
@@ -88,7 +108,11 @@ export function specBeforeRule(spec: TensorSpec, rule: TensorRule): TensorSpec {
     axes?.map((_, axis) => axes.indexOf(axis)),
   );
   const shape = batchAxis ? withBatchAxis(untransposed, batchAxis === "drop") : untransposed;
-  return { ...spec, dtype: spec.dtype ?? rule.dtype, shape: rule.reshape ? undefined : shape };
+  return {
+    ...spec,
+    dtype: spec.dtype ?? rule.dtype,
+    shape: rule.shape ?? (rule.reshape ? undefined : shape),
+  };
 }
 
 /** What a caller gets once the rule has run on the target's output. */

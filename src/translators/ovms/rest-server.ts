@@ -4,13 +4,23 @@ import { FerryError } from "../../ir/error.js";
 import { type HttpApi, type HttpReply, jsonErrorReply, jsonReply } from "../../transport/http-api.js";
 import type { Services } from "../translator.js";
 
-export function restApi({ backend }: Services): HttpApi {
+export function restApi({ backend, reload }: Services): HttpApi {
   return {
     routes: [
       { method: "GET", pattern: /^\/v1\/config$/, handle: (_request, context) => config(backend, context) },
+      {
+        method: "POST",
+        pattern: /^\/v1\/config\/reload$/,
+        handle: (_request, context) => reload().then(() => config(backend, context), notReloaded),
+      },
     ],
     errorReply: jsonErrorReply,
   };
+}
+
+/** OVMS's status for a config that it cannot take. */
+function notReloaded(error: FerryError): HttpReply {
+  return { ...jsonErrorReply(error), status: 412 };
 }
 
 async function config(backend: Backend, context: CallContext): Promise<HttpReply> {

@@ -1,0 +1,104 @@
+// Builds a config from flags among which may be OVMS's.
+import { resolve } from "node:path";
+import { z } from "zod";
+import { ConfigError } from "../error.js";
+import { wholeNumber } from "../fields.js";
+import { configFromFlags, type ServeFlags } from "../flags.js";
+import { type ConfigOrigin, validOrThrow } from "../parse.js";
+import type { Config } from "../schema.js";
+import { IGNORED_FLAGS, MODEL_FLAGS, OVMS_FLAGS, type OvmsFlags } from "./flag-names.js";
+import { unsupported } from "./model-schema.js";
+import { modelOfSettings, modelsOfFile, type OvmsModels } from "./models.js";
+
+const LOG_LEVELS = { TRACE: "debug", DEBUG: "debug", INFO: "info", WARNING: "warn", ERROR: "error" } as const;
+const FLAG_OF_KEY = new Map<unknown, string>([
+  ["name", "model_name"],
+  ["base_path", "model_path"],
+]);
+const ORIGIN: ConfigOrigin = { folder: ".", locate: ([key]) => `--${FLAG_OF_KEY.get(key) ?? String(key)}` };
+
+const addresses = z
+  .string()
+  .transform((list) => list.split(",").map((each) => each.trim()))
+  .refine((list) => !list.includes(""), "expected addresses with commas between them")
+  .optional();
+
+const serverSchema = z.object({
+  config_path: z.string().optional(),
+  port: wholeNumber(0, 65535).optional(),
+  rest_port: wholeNumber(0, 65535).optional(),
+  grpc_bind_address: addresses,
+  rest_bind_address: addresses,
+  log_level: z.enum(Object.keys(LOG_LEVELS) as (keyof typeof LOG_LEVELS)[]).optional(),
+  log_path: z.string().optional(),
+  file_system_poll_wait_seconds: wholeNumber(0, 2_000_000).optional(),
+  cpu_extension: unsupported("OpenVINO extensions do not run here"),
+  api_key_file: unsupported("calls are not authenticated here"),
+});
+
+export function configWithOvmsFlags(flags: ServeFlags & OvmsFlags): { config: Config; ignored: string[] } {
+  const own: ServeFlags = Object.fromEntries(
+    Object.entries(flags).filter(([key]) => !(OVMS_FLAGS as readonly string[]).includes(key)),
+  );
+  if (OVMS_FLAGS.every((flag) => flags[flag] === undefined))
+    return { config: configFromFlags(own), ignored: [] };
+
+  const server = validOrThrow(serverSchema.safeParse(flags), ORIGIN);
+  const { log_level, log_path, file_system_poll_wait_seconds: pollSeconds } = server;
+  const { models, ignored } = modelsOf(flags, server.config_path);
+  const given = {
+    restPort: server.rest_port,
+    logLevel: log_level && LOG_LEVELS[log_level],
+    logPath: log_path && resolve(log_path),
+    pollMs: pollSeconds && pollSeconds * 1000,
+  };
+  // OVMS starts on an empty list of models, to be filled while it runs. Until then the store is what is served.
+  const defaults = server.config_path === undefined ? {} : { store: { url: "memory" } };
+  const settings = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
+  const config = configFromFlags({ ...settings, ...own }, { models, defaults });
+  return {
+    config: withAddresses(config, own, server),
+    ignored: [...new Set([...IGNORED_FLAGS.filter((flag) => flags[flag] !== undefined), ...ignored])],
+  };
+}
+
+function modelsOf(flags: OvmsFlags, file: string | undefined): OvmsModels {
+  const { model_name: name, model_path: base_path } = flags;
+  const given = MODEL_FLAGS.filter((flag) => flags[flag] !== undefined);
+  const first = name !== undefined ? "model_name" : base_path !== undefined ? "model_path" : given[0];
+  if (first === undefined) return file === undefined ? { models: [], ignored: [] } : modelsOfFile(file);
+  if (file !== undefined) throw new ConfigError(`--${first}: cannot be combined with --config_path`);
+  if (name === undefined || base_path === undefined)
+    throw new ConfigError(`--${first}: a single model needs both --model_name and --model_path`);
+  const settings = Object.fromEntries(given.map((flag) => [flag, flagValue(flag, flags[flag])]));
+  return modelOfSettings({ ...settings, name, base_path }, ORIGIN);
+}
+
+function flagValue(flag: string, value: unknown): unknown {
+  try {
+    return typeof value === "string" && value.trimStart().startsWith("{") ? JSON.parse(value) : value;
+  } catch (error) {
+    throw new ConfigError(`--${flag}: ${(error as Error).message}`);
+  }
+}
+
+/**
+ * OVMS opens a port that it is given on every interface, and no other port. Both always listen here, so
+ * the other takes a free port on loopback. With `--host` or `--config`, the usual defaults hold.
+ */
+function withAddresses(config: Config, own: ServeFlags, server: z.output<typeof serverSchema>): Config {
+  const asOvms =
+    own.host === undefined && own.config === undefined && Boolean(server.port || server.rest_port);
+  const [port, restPort] = asOvms
+    ? [server.port ?? 0, server.rest_port || own.restPort ? config.restPort : 0]
+    : [config.port, config.restPort];
+  const unstated = (open: number | undefined): string[] => (asOvms && open ? ["0.0.0.0"] : []);
+  const [grpcHost = config.grpcHost, ...moreGrpc] = server.grpc_bind_address ?? unstated(server.port);
+  const [restHost = config.restHost, ...moreRest] = server.rest_bind_address ?? unstated(server.rest_port);
+  const listeners = [
+    ...config.listeners,
+    ...moreGrpc.map((host) => ({ protocol: "grpc" as const, host, port })),
+    ...moreRest.map((host) => ({ protocol: "rest" as const, host, port: restPort })),
+  ];
+  return { ...config, port, restPort, grpcHost, restHost, listeners };
+}
