@@ -5,7 +5,7 @@ export const MAX_WAITING_CALLS = 1024;
 export type CallQueue = <T>(signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
 
 /** Runs calls one at a time, in order. An aborted call rejects at once; if it was still waiting, it is never run. */
-export function createCallQueue(): CallQueue {
+export function createCallQueue(maxWaiting = MAX_WAITING_CALLS): CallQueue {
   const waiting = new Set<() => Promise<void>>();
   let busy = false;
 
@@ -21,8 +21,8 @@ export function createCallQueue(): CallQueue {
   return (signal, work) =>
     new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      if (waiting.size >= MAX_WAITING_CALLS) {
-        const message = `the model is overloaded: ${MAX_WAITING_CALLS} calls are waiting`;
+      if (waiting.size >= maxWaiting) {
+        const message = `the model is overloaded: ${maxWaiting} calls are waiting (maxQueue)`;
         throw new FerryError("RESOURCE_EXHAUSTED", message, { fault: "sidecar" });
       }
       const leave = (): void => {

@@ -1,4 +1,5 @@
 // The entry of a model's process. onnxruntime blocks its thread and can abort its process, so it runs only here.
+import { Worker } from "node:worker_threads";
 import { toFerryError } from "../ir/error.js";
 import type { Answer, Run, SessionSettings } from "./messages.js";
 import { openSession } from "./session.js";
@@ -6,6 +7,7 @@ import { openSession } from "./session.js";
 // Ctrl-C signals the whole process group, and the sidecar still needs the model for the calls that it drains.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 process.on("disconnect", () => process.exit());
+new Worker(new URL("watchdog.js", import.meta.url), { workerData: Number(process.argv[2]) }).unref();
 
 async function answer<T>(work: () => Promise<T>): Promise<void> {
   let reply: Answer<T>;

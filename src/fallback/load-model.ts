@@ -1,88 +1,165 @@
 import { access, constants, stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import type { Endpoint } from "../ir/backend.js";
+import type { Endpoint, VersionStatus } from "../ir/backend.js";
 import type { ModelRef } from "../ir/call.js";
-import { FerryError, quote, toFerryError } from "../ir/error.js";
+import { FerryError, quote, quoteAll, toFerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import { soleSignature } from "../ir/signature.js";
-import type { Tensor } from "../ir/tensor.js";
-import type { NamedValue } from "../ir/value.js";
-import type { Device, RuntimeTensor } from "./messages.js";
+import { followFiles } from "./follow-files.js";
+import type { SessionSettings } from "./messages.js";
+import { loadVersion, type ModelVersion } from "./model-version.js";
 import { cannotLoad } from "./runtime-error.js";
-import { supervise } from "./supervisor.js";
-import { toRun } from "./to-run.js";
+import { FIRST_VERSION, scanFile, scanFolder } from "./version-files.js";
+import { createVersionSet, type Failure, type VersionPolicy, type VersionSet } from "./version-set.js";
 
-const VERSION = "1";
+const NO_VERSIONS: VersionStatus = {
+  version: FIRST_VERSION,
+  state: "stopped",
+  error: "its folder has no version to serve",
+};
 
-export interface ModelOptions {
+/** `path` is an ONNX file, or a folder of `<version>/model.onnx`. */
+export interface ModelOptions extends SessionSettings {
   readonly name: string;
-  readonly path: string;
-  readonly device: Device;
+  /** Absent or 0 is never. */
   readonly pollMs?: number;
+  readonly versionPolicy?: VersionPolicy;
+  readonly labels?: ReadonlyMap<string, number>;
+  readonly maxQueue?: number;
+  readonly maxMemoryBytes?: number;
   readonly log: Log;
 }
 
 export interface EmbeddedModel extends Endpoint {
-  /** The execution provider that the model was loaded on. */
+  /** The execution provider of the default version, or "none" while no version is loaded. */
   readonly provider: string;
-  /** Looks at the model's files now, and resolves when what it found is loaded. */
+  /** Looks at the model's files now, tries broken ones again, and resolves when what it found is loaded. */
   rescan(): Promise<void>;
 }
 
-/** Serves one ONNX file from a process of its own. Rejects with a FerryError whose message is one line. */
-export async function loadModel({ name, path, device, log }: ModelOptions): Promise<EmbeddedModel> {
-  const supervisor = await readableFile(path)
-    .then((file) => supervise(name, { path: file, device }, log))
-    .catch((error: unknown) => {
-      const { code, message, cause } = toFerryError(error);
-      throw new FerryError(code, `cannot load model ${quote(name)}: ${message}`, { fault: "sidecar", cause });
-    });
+/** Serves each version from a process of its own. Rejects with a FerryError whose message is one line. */
+export async function loadModel(options: ModelOptions): Promise<EmbeddedModel> {
+  const { name, labels = new Map<string, number>() } = options;
+  const { versions, rescan, close } = await open(options).catch((error: unknown) => {
+    const { code, message, cause } = toFerryError(error);
+    throw new FerryError(code, `cannot load model ${quote(name)}: ${message}`, { fault: "sidecar", cause });
+  });
 
-  function checkVersion({ version = VERSION }: ModelRef): void {
-    if (version === VERSION) return;
-    throw new FerryError(
-      "NOT_FOUND",
-      `model ${quote(name)} has no version ${quote(version)}; it has version ${VERSION}`,
-    );
+  function pinOf({ version, label }: ModelRef): string | undefined {
+    if (label === undefined) return version;
+    if (labels.has(label)) return String(labels.get(label));
+    const message = `model ${quote(name)} has no label ${quote(label)}; it has ${quoteAll(labels.keys())}`;
+    throw new FerryError("NOT_FOUND", message);
+  }
+
+  function statusesOf(pin: string | undefined): VersionStatus[] {
+    const all = versions.statuses();
+    if (pin === undefined) return all.length > 0 ? all : [NO_VERSIONS];
+    const pinned = all.filter(({ version }) => version === pin);
+    if (pinned.length === 0) throw noVersion(pin);
+    return pinned;
+  }
+
+  function servedVersions(): string[] {
+    return versions.statuses().flatMap(({ version }) => (versions.serving(version) ? [version] : []));
+  }
+
+  function noVersion(pin: string): FerryError {
+    const served = servedVersions();
+    const has = served.length === 0 ? "none" : `version${served.length > 1 ? "s" : ""} ${served.join(", ")}`;
+    return new FerryError("NOT_FOUND", `model ${quote(name)} has no version ${quote(pin)}; it has ${has}`);
+  }
+
+  function find(ref: ModelRef): ModelVersion {
+    const pin = pinOf(ref);
+    const found = versions.serving(pin);
+    if (found) return found;
+    const {
+      version,
+      state,
+      error = `version ${version} is ${state}`,
+    } = statusesOf(pin).at(-1) ?? NO_VERSIONS;
+    if (pin !== undefined && state === "unloading") throw noVersion(pin);
+    throw new FerryError("UNAVAILABLE", `model ${quote(name)} is not ready: ${error}`, { fault: "sidecar" });
   }
 
   return {
-    provider: supervisor.loaded().provider,
-    carries: new Set(["versions"]),
-    async infer(request, { signal }): ReturnType<Endpoint["infer"]> {
-      checkVersion(request);
-      const outputs = await supervisor.run(toRun(request, supervisor.loaded().signature), signal);
-      return { outputs: outputs.map(toOutput), version: VERSION };
+    get provider(): string {
+      return versions.serving()?.loaded().provider ?? "none";
     },
+    carries: new Set(["versions", "labels"]),
+    infer: async (request, context) => find(request).infer(request, context),
     async describe(ref): ReturnType<Endpoint["describe"]> {
-      checkVersion(ref);
-      const signatures = soleSignature(supervisor.loaded().signature);
-      return { signatures, version: VERSION, versions: [VERSION], platform: "onnxruntime_onnx" };
+      const { signature, files } = find(ref);
+      return {
+        signatures: soleSignature(signature()),
+        version: files.version,
+        versions: servedVersions(),
+        platform: "onnxruntime_onnx",
+      };
     },
-    async status(ref): ReturnType<Endpoint["status"]> {
-      checkVersion(ref);
-      return { versions: [{ version: VERSION, state: supervisor.state() }] };
-    },
+    status: async (ref) => ({ versions: statusesOf(pinOf(ref)) }),
     list: async () => [name],
-    rescan: async () => {},
-    close: supervisor.close,
+    rescan,
+    close,
   };
 }
 
-/** Gives the absolute path, which a restart finds whatever the working directory is by then. */
-async function readableFile(path: string): Promise<string> {
-  const file = resolve(path);
-  const stats = await access(file, constants.R_OK)
-    .then(() => stat(file))
-    .catch(({ errno = 0, message }: NodeJS.ErrnoException) => {
-      throw cannotLoad(`cannot read ${file}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`);
-    });
-  if (!stats.isFile()) throw cannotLoad(`${file} is not a file; give the path of an ONNX file`);
-  return file;
+async function open(
+  options: ModelOptions,
+): Promise<{ versions: VersionSet } & Pick<EmbeddedModel, "rescan" | "close">> {
+  const {
+    name: model,
+    path,
+    pollMs = 0,
+    versionPolicy,
+    labels,
+    maxQueue,
+    maxMemoryBytes,
+    log,
+    ...session
+  } = options;
+  // A restart finds an absolute path whatever the working directory is by then.
+  const root = resolve(path);
+  const isFolder = await isReadableFolder(root);
+  const closer = new AbortController();
+  const shared = { model, log, closing: closer.signal };
+  const versions = createVersionSet({
+    ...shared,
+    policy: versionPolicy ?? { latest: 1 },
+    scan: () => (isFolder ? scanFolder(root) : scanFile(root)),
+    load: (files) => loadVersion(files, session, { ...shared, maxQueue, maxMemoryBytes }),
+  });
+  const failures = await versions.update(false);
+  const fatal = failures.find((failure) => !isFolder || (!versions.serving() && blamesMachine(failure)));
+  if (fatal) throw fatal.error;
+  const follower = followFiles(versions, { ...shared, pollMs });
+  follower.report(failures);
+  if (failures.length === 0 && !versions.serving())
+    log.warn({ model, path: root }, `model ${model} has no version to serve`);
+  return {
+    versions,
+    rescan: follower.rescan,
+    async close(): Promise<void> {
+      closer.abort();
+      await follower.stop();
+      await versions.close();
+    },
+  };
 }
 
-function toOutput({ name, dtype, shape, data }: RuntimeTensor): NamedValue<Tensor> {
-  if (dtype !== "string") return { name, value: { kind: "tensor", dtype, shape, data } };
-  return { name, value: { kind: "tensor", dtype, shape, data: data.map((text) => Buffer.from(text)) } };
+/** A refusal of a version names its files. One that does not is about the device or the runtime, which no new file mends. */
+function blamesMachine({ files, error }: Failure): boolean {
+  return error.code === "FAILED_PRECONDITION" && !error.message.includes(files.folder);
+}
+
+async function isReadableFolder(path: string): Promise<boolean> {
+  const stats = await access(path, constants.R_OK)
+    .then(() => stat(path))
+    .catch(({ errno = 0, message }: NodeJS.ErrnoException) => {
+      throw cannotLoad(`cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`);
+    });
+  if (!stats.isFile() && !stats.isDirectory()) throw cannotLoad(`${path} is neither a file nor a folder`);
+  return stats.isDirectory();
 }

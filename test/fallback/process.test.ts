@@ -69,6 +69,7 @@ test("the queue is bounded, and closing ends the process and every call", async 
 test("a process that dies fails only the call it was running", async () => {
   const { model, childPid } = await load(LOOP);
   const [running, waiting] = [model.infer(ENDLESS, context), model.infer(loop(3n), context)];
+  await new Promise(setImmediate);
   process.kill(childPid(), "SIGKILL");
   await expect(running).rejects.toMatchObject({
     code: "UNAVAILABLE",
