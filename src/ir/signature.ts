@@ -43,8 +43,6 @@ export interface ModelInfo {
   readonly version?: string;
   readonly versions?: readonly string[];
   readonly platform?: string;
-  /** The execution provider that an embedded model runs on. */
-  readonly provider?: string;
 }
 
 export const UNKNOWN_MODEL: ModelInfo = { signatures: new Map() };

@@ -1,5 +1,5 @@
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { InferenceSession, Tensor } from "onnxruntime-node";
 import { expect, test } from "vitest";
@@ -99,6 +99,7 @@ test("without onnxruntime-node, loading gives the command that installs it", asy
   const root = join(folder, "app/node_modules/tensorferry");
   for (const part of ["package.json", "dist/fallback", "dist/ir"])
     cpSync(part, join(root, part), { recursive: true });
+  symlinkSync(resolve("node_modules/protobufjs"), join(root, "../protobufjs"));
   writeFileSync(join(folder, "app/package.json"), "{}");
   const { loadModel } = await import(pathToFileURL(join(root, "dist/fallback/load-model.js")).href);
   await expect(loadModel({ name: "m", path: DIGITS, device: "auto" })).rejects.toThrow(

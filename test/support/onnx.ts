@@ -10,12 +10,14 @@ const ModelProto = protobuf
     message Graph { repeated Node node = 1; optional string name = 2; repeated Tensor initializer = 5;
       repeated ValueInfo input = 11; repeated ValueInfo output = 12; }
     message Node { repeated string input = 1; repeated string output = 2; optional string op_type = 4;
-      repeated Attribute attribute = 5; }
-    message Attribute { optional string name = 1; optional int64 i = 3; optional Graph g = 6; optional int32 type = 20; }
+      repeated Attribute attribute = 5; optional string domain = 7; }
+    message Attribute { optional string name = 1; optional int64 i = 3; optional Graph g = 6;
+      repeated string strings = 9; optional int32 type = 20; }
     message Tensor { repeated int64 dims = 1; optional int32 data_type = 2; optional string name = 8;
       optional bytes raw_data = 9; }
     message ValueInfo { optional string name = 1; optional Type type = 2; }
-    message Type { optional TensorType tensor_type = 1; optional SequenceType sequence_type = 4; }
+    message Type { optional TensorType tensor_type = 1; optional SequenceType sequence_type = 4; optional MapType map_type = 5; }
+    message MapType { optional int32 key_type = 1; optional Type value_type = 2; }
     message SequenceType { optional Type elem_type = 1; }
     message TensorType { optional int32 elem_type = 1; optional Shape shape = 2; }
     message Shape { repeated Dimension dim = 1; }
@@ -41,7 +43,7 @@ export const ONNX_TYPE = {
   int4: 22,
 } as const satisfies Record<DType | "int4", number>;
 
-const ATTRIBUTE_TYPE = { int: 2, graph: 5 };
+const ATTRIBUTE_TYPE = { int: 2, graph: 5, strings: 8 };
 
 export interface OnnxValue {
   name: string;
@@ -50,6 +52,8 @@ export interface OnnxValue {
   shape?: readonly (number | string)[];
   /** A sequence of such tensors. */
   sequence?: boolean;
+  /** A sequence of maps from this type to such tensors, as ZipMap gives. */
+  mapKey?: DType;
 }
 
 export interface OnnxGraph {
@@ -57,19 +61,21 @@ export interface OnnxGraph {
   outputs: readonly OnnxValue[];
   nodes: readonly {
     op: string;
+    domain?: string;
     inputs: string[];
     outputs: string[];
-    attributes?: Record<string, number | OnnxGraph>;
+    attributes?: Record<string, number | string[] | OnnxGraph>;
   }[];
   initializers?: readonly { name: string; dtype: DType; shape: number[]; data: ArrayBufferView }[];
 }
 
-function valueInfo({ name, dtype, shape, sequence }: OnnxValue) {
+function valueInfo({ name, dtype, shape, sequence, mapKey }: OnnxValue) {
   const dim = shape?.map((size) =>
     typeof size === "string" ? { dimParam: size } : size < 0 ? {} : { dimValue: size },
   );
   const type = { tensorType: { elemType: ONNX_TYPE[dtype], shape: dim && { dim } } };
-  return { name, type: sequence ? { sequenceType: { elemType: type } } : type };
+  const elemType = mapKey ? { mapType: { keyType: ONNX_TYPE[mapKey], valueType: type } } : type;
+  return { name, type: sequence || mapKey ? { sequenceType: { elemType } } : type };
 }
 
 function graphProto({ inputs, outputs, nodes, initializers = [] }: OnnxGraph): object {
@@ -77,14 +83,17 @@ function graphProto({ inputs, outputs, nodes, initializers = [] }: OnnxGraph): o
     name: "graph",
     input: inputs.map(valueInfo),
     output: outputs.map(valueInfo),
-    node: nodes.map(({ op, inputs, outputs, attributes = {} }) => ({
+    node: nodes.map(({ op, domain, inputs, outputs, attributes = {} }) => ({
       opType: op,
+      domain,
       input: inputs,
       output: outputs,
       attribute: Object.entries(attributes).map(([name, value]) =>
         typeof value === "number"
           ? { name, type: ATTRIBUTE_TYPE.int, i: value }
-          : { name, type: ATTRIBUTE_TYPE.graph, g: graphProto(value) },
+          : Array.isArray(value)
+            ? { name, type: ATTRIBUTE_TYPE.strings, strings: value }
+            : { name, type: ATTRIBUTE_TYPE.graph, g: graphProto(value) },
       ),
     })),
     initializer: initializers.map(({ name, dtype, shape, data }) => ({
@@ -97,8 +106,8 @@ function graphProto({ inputs, outputs, nodes, initializers = [] }: OnnxGraph): o
 }
 
 /** Returns `path`. */
-export function writeModel(path: string, graph: OnnxGraph): string {
-  const model = { irVersion: 10, opsetImport: [{ domain: "", version: 21 }], graph: graphProto(graph) };
+export function writeModel(path: string, graph: OnnxGraph, irVersion = 10): string {
+  const model = { irVersion, opsetImport: [{ domain: "", version: 21 }], graph: graphProto(graph) };
   writeFileSync(path, ModelProto.encode(model).finish());
   return path;
 }
