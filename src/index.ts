@@ -1,5 +1,20 @@
+/// <reference types="node" preserve="true" />
+export { ConfigError } from "./config/error.js";
 export type { InferRequest, InferResponse } from "./ir/call.js";
 export type { DType } from "./ir/dtype.js";
+export { type ErrorCode, FerryError } from "./ir/error.js";
 export type { Tensor } from "./ir/tensor.js";
 export type { NamedValue, Value } from "./ir/value.js";
+export { connect, createSidecar } from "./library/create-sidecar.js";
+export type { Settings } from "./library/settings.js";
+export type {
+  CallOptions,
+  Client,
+  InferOptions,
+  InferResult,
+  Input,
+  Metadata,
+  Output,
+  Sidecar,
+} from "./library/types.js";
 export type { Hooks } from "./proxy/hooks.js";
