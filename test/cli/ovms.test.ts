@@ -169,12 +169,12 @@ test.each([
   expect(() => configWithOvmsFlags({ config_path })).toThrow(message);
 });
 
-test("only a port that is given opens beyond loopback", () => {
+test("ports stay on loopback unless a bind address is given", () => {
   const config_path = writeConfig(scratchFolder(), []);
   const config = (flags) => configWithOvmsFlags({ config_path, ...flags }).config;
   expect(config({ port: "9000", log_level: "WARNING" })).toMatchObject({
     port: 9000,
-    grpcHost: "0.0.0.0",
+    grpcHost: undefined,
     restPort: 0,
     restHost: undefined,
     host: "127.0.0.1",

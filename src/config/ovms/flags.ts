@@ -82,19 +82,14 @@ function flagValue(flag: string, value: unknown): unknown {
   }
 }
 
-/**
- * OVMS opens a port that it is given on every interface, and no other port. Both always listen here, so
- * the other takes a free port on loopback. With `--host` or `--config`, the usual defaults hold.
- */
+/** OVMS turns off the port that is not given, so that one takes any free port and cannot clash. */
 function withAddresses(config: Config, own: ServeFlags, server: z.output<typeof serverSchema>): Config {
-  const asOvms =
-    own.host === undefined && own.config === undefined && Boolean(server.port || server.rest_port);
+  const asOvms = own.config === undefined && Boolean(server.port || server.rest_port);
   const [port, restPort] = asOvms
     ? [server.port ?? 0, server.rest_port || own.restPort ? config.restPort : 0]
     : [config.port, config.restPort];
-  const unstated = (open: number | undefined): string[] => (asOvms && open ? ["0.0.0.0"] : []);
-  const [grpcHost = config.grpcHost, ...moreGrpc] = server.grpc_bind_address ?? unstated(server.port);
-  const [restHost = config.restHost, ...moreRest] = server.rest_bind_address ?? unstated(server.rest_port);
+  const [grpcHost = config.grpcHost, ...moreGrpc] = server.grpc_bind_address ?? [];
+  const [restHost = config.restHost, ...moreRest] = server.rest_bind_address ?? [];
   const listeners = [
     ...config.listeners,
     ...moreGrpc.map((host) => ({ protocol: "grpc" as const, host, port })),
