@@ -26,10 +26,14 @@ export const call = (inputs: Record<string, Tensor>) => ({
 });
 
 /** Loads a graph or a file as model "m", until the test ends. */
-export async function load(source: OnnxGraph | string, device: ModelOptions["device"] = "cpu") {
+export async function load(
+  source: OnnxGraph | string,
+  device: ModelOptions["device"] = "cpu",
+  options: Partial<ModelOptions> = {},
+) {
   const path = typeof source === "string" ? source : writeModel(join(folder, "model.onnx"), source);
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
-  const model = await loadModel({ name: "m", path, device, log });
+  const model = await loadModel({ name: "m", path, device, log, ...options });
   onTestFinished(model.close);
   return { model, path, log, childPid: (): number => log.info.mock.lastCall?.[0].childPid };
 }

@@ -3,28 +3,12 @@ import { once } from "node:events";
 import { readFileSync, renameSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { MAX_WAITING_CALLS } from "../../src/fallback/call-queue.js";
+import { restartDelayMs } from "../../src/fallback/supervisor.js";
 import { FerryError } from "../../src/ir/error.js";
-import { identityModel, type OnnxGraph } from "../support/onnx.js";
+import { writeModel } from "../support/onnx.js";
+import { scratchFile } from "../support/sidecar.js";
+import { LOOP } from "./graphs.js";
 import { call, context, load, tensor } from "./harness.js";
-
-const body = identityModel(
-  { name: "go", dtype: "bool", shape: [] },
-  { name: "carried", dtype: "int64", shape: [] },
-);
-
-/** Loops `n` times and returns `n`. */
-const LOOP: OnnxGraph = {
-  inputs: [{ name: "n", dtype: "int64", shape: [] }],
-  outputs: [{ name: "y", dtype: "int64" }],
-  nodes: [
-    {
-      op: "Loop",
-      inputs: ["n", "", "n"],
-      outputs: ["y"],
-      attributes: { body: { ...body, inputs: [{ name: "i", dtype: "int64", shape: [] }, ...body.inputs] } },
-    },
-  ],
-};
 
 const count = (n: bigint) => tensor("int64", [], BigInt64Array.of(n));
 const loop = (n: bigint) => call({ n: count(n) });
@@ -38,7 +22,7 @@ test("concurrent calls each get their own answer", async () => {
   expect(await Promise.all(counts.map((n) => model.infer(loop(n), context)))).toEqual(counts.map(reply));
 });
 
-test("an aborted call is not run, and an abandoned answer goes to nobody else", async () => {
+test("an aborted or overdue call is not run, and an abandoned answer goes to nobody else", async () => {
   const { model, childPid } = await load(LOOP);
   const controller = new AbortController();
   const abortable = { ...context, signal: controller.signal };
@@ -49,9 +33,11 @@ test("an aborted call is not run, and an abandoned answer goes to nobody else", 
   controller.abort(reason);
   aborted.push(model.infer(ENDLESS, abortable));
   await Promise.all(aborted.map((answer) => expect(answer).rejects.toBe(reason)));
+  const overdue = model.infer(ENDLESS, { ...context, deadlineMs: Date.now() }).catch((error) => error.code);
   const next = model.infer(loop(2n), context);
   process.kill(childPid(), "SIGCONT");
   expect(await next).toEqual(reply(2n));
+  expect(await overdue).toBe("DEADLINE_EXCEEDED");
 });
 
 test("the queue is bounded, and closing ends the process and every call", async () => {
@@ -91,6 +77,10 @@ test("a restart that fails is tried until it works", async () => {
   expect(await model.infer(loop(1n), context)).toEqual(reply(1n));
 });
 
+test("restarts wait longer each time, up to ten seconds", () => {
+  expect([1, 2, 3, 4, 9, 5000].map(restartDelayMs)).toEqual([0, 100, 200, 400, 10_000, 10_000]);
+});
+
 test("the process outlives the signals that start a drain", async () => {
   const { model, childPid, log } = await load(LOOP);
   for (const signal of ["SIGINT", "SIGTERM"]) process.kill(childPid(), signal);
@@ -98,10 +88,15 @@ test("the process outlives the signals that start a drain", async () => {
   expect(log.error).not.toHaveBeenCalled();
 });
 
-test("the process is silent, takes none of its parent's flags, and ends when the parent is killed", async () => {
+test("the process is silent, takes none of its parent's flags, and ends inside a run when the parent is killed", async () => {
+  const path = writeModel(scratchFile("loop.onnx"), LOOP);
   const program = `import { loadModel } from "./dist/fallback/load-model.js";
-    const info = ({ childPid }) => process.stdout.write(String(childPid));
-    await loadModel({ name: "m", path: "fixtures/digits/model.onnx", device: "auto", log: { info } });`;
+    let pid;
+    const log = { info: ({ childPid }) => (pid = childPid) };
+    const model = await loadModel({ name: "m", path: ${JSON.stringify(path)}, device: "auto", log });
+    const value = { kind: "tensor", dtype: "int64", shape: [], data: new Uint8Array(8).fill(127) };
+    model.infer({ inputs: [{ name: "n", value }] }, { signal: new AbortController().signal });
+    setImmediate(() => process.stdout.write(String(pid)));`;
   const parent = spawn(process.execPath, ["--input-type=module", "--eval", program]);
   const stderr = parent.stderr.toArray();
   const childPid = Number(await once(parent.stdout, "data"));

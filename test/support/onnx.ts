@@ -14,7 +14,8 @@ const ModelProto = protobuf
     message Attribute { optional string name = 1; optional int64 i = 3; optional Graph g = 6;
       repeated string strings = 9; optional int32 type = 20; }
     message Tensor { repeated int64 dims = 1; optional int32 data_type = 2; optional string name = 8;
-      optional bytes raw_data = 9; }
+      optional bytes raw_data = 9; repeated Entry external_data = 13; optional int32 data_location = 14; }
+    message Entry { optional string key = 1; optional string value = 2; }
     message ValueInfo { optional string name = 1; optional Type type = 2; }
     message Type { optional TensorType tensor_type = 1; optional SequenceType sequence_type = 4; optional MapType map_type = 5; }
     message MapType { optional int32 key_type = 1; optional Type value_type = 2; }
@@ -66,7 +67,8 @@ export interface OnnxGraph {
     outputs: string[];
     attributes?: Record<string, number | string[] | OnnxGraph>;
   }[];
-  initializers?: readonly { name: string; dtype: DType; shape: number[]; data: ArrayBufferView }[];
+  /** A string as `data` is the name of the file that holds it. */
+  initializers?: readonly { name: string; dtype: DType; shape: number[]; data: ArrayBufferView | string }[];
 }
 
 function valueInfo({ name, dtype, shape, sequence, mapKey }: OnnxValue) {
@@ -100,7 +102,9 @@ function graphProto({ inputs, outputs, nodes, initializers = [] }: OnnxGraph): o
       name,
       dataType: ONNX_TYPE[dtype],
       dims: shape,
-      rawData: new Uint8Array(data.buffer, data.byteOffset, data.byteLength),
+      ...(typeof data === "string"
+        ? { dataLocation: 1, externalData: [{ key: "location", value: data }] }
+        : { rawData: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) }),
     })),
   };
 }
