@@ -64,12 +64,15 @@ async function describe(client: Inspected, model: string): Promise<string> {
   return lines.join("\n");
 }
 
-function rowOf(side: string, { name, dtype, shape, kind = "tensor", optional }: TensorSpec): string[] {
+function rowOf(
+  side: string,
+  { name, dtype, shape, kind = "tensor", optional, classes }: TensorSpec,
+): string[] {
   return [
     side,
     name || "(no name)",
     kind === "tensor" ? (dtype ?? "?") : kind,
     shape ? formatDims(shape) : "",
-    optional ? "optional" : "",
+    classes ? `classes ${classes.join(", ")}` : optional ? "optional" : "",
   ];
 }

@@ -1,4 +1,4 @@
-import type { Backend, ModelStatus } from "../ir/backend.js";
+import type { Backend, ModelStatus, VersionStatus } from "../ir/backend.js";
 import { type InferRequest, type ModelRef, pinnedVersion } from "../ir/call.js";
 import type { ModelInfo } from "../ir/signature.js";
 import type { Parameters } from "../ir/value.js";
@@ -60,9 +60,10 @@ export function remapRef(inner: Backend, mapping: RefMapping): Backend {
       const mapped = mapRef(ref, mapping);
       const status = await inner.status(mapped, context);
       const { version } = ref;
-      return version === undefined || version === mapped.version
-        ? status
-        : { versions: status.versions.slice(-1).map((each) => ({ ...each, version })) };
+      if (version === undefined || version === mapped.version) return status;
+      const serving =
+        status.versions.findLast(({ state }) => state === "available") ?? status.versions.at(-1);
+      return { versions: [{ ...(serving as VersionStatus), version }] };
     },
     list: inner.list,
   };
