@@ -1,3 +1,4 @@
+import { setTimeout as pause } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { listenerSettings } from "./config/listener-settings.js";
 import type { Config } from "./config/schema.js";
@@ -12,8 +13,6 @@ import { createLog } from "./telemetry/log.js";
 import { createMetrics } from "./telemetry/metrics.js";
 import { LISTENER_SETTINGS } from "./translators/list.js";
 import type { Listener } from "./transport/listener.js";
-
-export const SHUTDOWN_GRACE_MS = 10_000;
 
 /** The other keys are read once, at start. */
 const RELOADABLE_KEYS = [
@@ -49,7 +48,8 @@ export interface Sidecar {
 
 /** Wires the parts together. If any of them cannot start, the others are closed again. */
 export async function startSidecar(config: Config, options: SidecarOptions = {}): Promise<Sidecar> {
-  const { limits } = config;
+  const { limits, shutdown } = config;
+  let closing: Promise<void> | undefined;
   const log = createLog(config.logLevel, config.logPath);
   const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
   const resources: { close(): Promise<void> }[] = [];
@@ -59,8 +59,8 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
     return resource;
   }
 
-  async function close(): Promise<void> {
-    await Promise.all(listeners.splice(0).map((listener) => listener.close(SHUTDOWN_GRACE_MS)));
+  async function release(): Promise<void> {
+    await Promise.all(listeners.splice(0).map((listener) => listener.close(shutdown.graceMs)));
     await Promise.all(resources.splice(0).map((resource) => resource.close()));
   }
 
@@ -74,11 +74,13 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
     );
 
     async function isReady(): Promise<boolean> {
+      if (closing) return false;
       // With no routes, the store is all that is served.
       return routing.current().summaries().length === 0 || router.isReady(backgroundContext());
     }
 
     async function reload(): Promise<void> {
+      if (closing) throw new FerryError("UNAVAILABLE", "the sidecar is shutting down");
       try {
         const { changed, merged } = reloadable(config, options.readConfig?.() ?? config);
         await routing.replace(merged);
@@ -112,10 +114,11 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
       routes: () => routing.current().summaries(),
       backend: metrics.measure(router, "library"),
       reload,
-      close,
+      // Readiness fails from here on, and the delay lets a load balancer see that before the ports close.
+      close: () => (closing ??= pause(shutdown.delayMs).then(release)),
     };
   } catch (error) {
-    await close();
+    await release();
     throw error;
   }
 }

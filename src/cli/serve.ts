@@ -6,6 +6,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const sidecar = await startFromFlags(flags);
   // A terminal and npm may each send the signal, so a second one is no reason to cut the drain short.
   const stopped = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
+  // A reload that fails has said why in the log.
+  process.on("SIGHUP", () => sidecar.reload().catch(() => {}));
   console.log(banner(sidecar));
   await stopped;
   await sidecar.close();

@@ -1,13 +1,13 @@
 import type { ServeFlags } from "../config/flags.js";
+import { followFile, textOf } from "../config/follow-file.js";
 import type { OvmsFlags } from "../config/ovms/flag-names.js";
 import { configWithOvmsFlags } from "../config/ovms/flags.js";
-import { followFile, textOf } from "../config/ovms/follow-file.js";
 import type { Config } from "../config/schema.js";
 import type { Log } from "../ir/log.js";
 import { type Sidecar, startSidecar } from "../sidecar.js";
 import { createLog } from "../telemetry/log.js";
 
-/** Starts the sidecar that `serve`'s flags describe, and follows OVMS's config.json if they name one. */
+/** Starts the sidecar that `serve`'s flags describe, and follows the config files that they name. */
 export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Sidecar> {
   const warned = new Set<string>();
   let log: Log | undefined;
@@ -23,17 +23,17 @@ export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Sid
     return config;
   }
 
-  const path = flags.config_path;
-  if (typeof path !== "string") return startSidecar(readConfig(), { readConfig });
   // Taken first, so that an edit made while the models load is not missed.
-  const text = textOf(path);
+  const files = [flags.config, flags.config_path]
+    .filter((path) => typeof path === "string")
+    .map((path) => ({ path, text: textOf(path) }));
   const config = readConfig();
   const sidecar = await startSidecar(config, { readConfig });
-  const stopFollowing = followFile(path, text, config.pollMs, sidecar.reload);
+  const stops = files.map(({ path, text }) => followFile(path, text, config.pollMs, sidecar.reload));
   return {
     ...sidecar,
     close(): Promise<void> {
-      stopFollowing();
+      for (const stop of stops) stop();
       return sidecar.close();
     },
   };

@@ -94,6 +94,14 @@ const fields = section({
     maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
     maxRank: wholeNumber(1, 255).default(DEFAULT_LIMITS.maxRank),
   }).prefault({}),
+  shutdown: section({
+    delayMs: wholeNumber(0, 3_600_000)
+      .default(0)
+      .describe("How long calls are still accepted once readiness fails"),
+    graceMs: wholeNumber(0, 3_600_000)
+      .default(20_000)
+      .describe("How long the calls in flight then have to finish"),
+  }).prefault({}),
   store: storeSchema(path),
   device: device.default("auto"),
   ...deviceShape,

@@ -6,7 +6,7 @@ import type { Config } from "../config/schema.js";
 import { isReady } from "../ir/backend.js";
 import { FerryError } from "../ir/error.js";
 import { selectSignature } from "../ir/signature.js";
-import { SHUTDOWN_GRACE_MS, startSidecar } from "../sidecar.js";
+import { startSidecar } from "../sidecar.js";
 import { trackCalls } from "./calls.js";
 import type { Settings } from "./settings.js";
 import { toRef, toRequest } from "./to-request.js";
@@ -56,7 +56,7 @@ export async function createSidecar(
         rethrowCoded(error.cause ?? error);
       });
     },
-    close: () => (closing ??= drain(SHUTDOWN_GRACE_MS).then(sidecar.close)),
+    close: () => (closing ??= drain(parsed.shutdown.graceMs).then(sidecar.close)),
   };
 }
 

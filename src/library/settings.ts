@@ -31,6 +31,13 @@ export interface LimitsSettings {
   maxRank?: string | number;
 }
 
+export interface ShutdownSettings {
+  /** How long calls are still accepted once readiness fails */
+  delayMs?: string | number;
+  /** How long the calls in flight then have to finish */
+  graceMs?: string | number;
+}
+
 export interface StoreSettings {
   /** memory (the default), a directory, s3://BUCKET/PREFIX or ipfrs+grpc://HOST:PORT */
   url?: string;
@@ -248,6 +255,7 @@ export interface Settings {
   /** A file that log lines are also appended to */
   logPath?: string;
   limits?: LimitsSettings;
+  shutdown?: ShutdownSettings;
   store?: string | StoreSettings;
   device?: "auto" | "cpu" | "cuda" | "tensorrt" | "webgpu";
   /** Which GPU cuda and tensorrt use; the default is 0 */

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 
+const SETTLE_MS = 100;
 const MAX_RETRY_MS = 60_000;
 
 /** Undefined while the file cannot be read, as when an editor replaces it. */
@@ -25,13 +27,18 @@ export function followFile(
   let failures = 0;
   let retryAtMs = Number.POSITIVE_INFINITY;
   let reloading = false;
+  let stopped = false;
 
   async function poll(): Promise<void> {
     const text = reloading ? undefined : textOf(path);
     if (text === undefined || (text === seen && Date.now() < retryAtMs)) return;
+    reloading = true;
+    // The first half of a file that is being written may be a valid config with routes missing.
+    await pause(SETTLE_MS, undefined, { ref: false });
+    reloading = !stopped && textOf(path) === text;
+    if (!reloading) return;
     if (text !== seen) failures = 0;
     seen = text;
-    reloading = true;
     retryAtMs = await reload().then(
       () => Number.POSITIVE_INFINITY,
       () => Date.now() + Math.min(pollMs * 2 ** ++failures, MAX_RETRY_MS),
@@ -40,5 +47,8 @@ export function followFile(
   }
 
   const timer = pollMs > 0 ? setInterval(poll, pollMs).unref() : undefined;
-  return () => clearInterval(timer);
+  return () => {
+    stopped = true;
+    clearInterval(timer);
+  };
 }
