@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Client, credentials, Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { loadSync, type MethodDefinition, type ServiceDefinition } from "@grpc/proto-loader";
-import { SERVED_BY, UnknownModel } from "./peer.js";
+import { SERVED_BY, TRUSTED, UnknownModel } from "./peer.js";
 
 const PROTOS = fileURLToPath(new URL("../../protos", import.meta.url));
 const OPTIONS = { "grpc.max_receive_message_length": -1, "grpc.enable_http_proxy": 0 };
@@ -18,9 +18,16 @@ export function loadProtos(protocol: string) {
 /** An idle channel does not keep the process alive, so a client has nothing to close. */
 const CHANNELS = new Map<string, Client>();
 
+function connect(address: string) {
+  if (!TRUSTED.has(address)) return new Client(address, credentials.createInsecure(), OPTIONS);
+  // TLS does not allow an IP address as a server's name.
+  const named = { ...OPTIONS, "grpc.ssl_target_name_override": "localhost" };
+  return new Client(address, credentials.createSsl(Buffer.from(TRUSTED.get(address))), named);
+}
+
 /** Makes a call of any kind, unary or streaming. */
 export function callGrpc(address: string, method: MethodDefinition<object, object>, ...requests: object[]) {
-  const client = CHANNELS.get(address) ?? new Client(address, credentials.createInsecure(), OPTIONS);
+  const client = CHANNELS.get(address) ?? connect(address);
   CHANNELS.set(address, client);
   const call = client.makeBidiStreamRequest(method.path, method.requestSerialize, method.responseDeserialize);
   const replies = [];

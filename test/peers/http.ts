@@ -1,16 +1,24 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
-import { SERVED_BY, UnknownModel } from "./peer.js";
+import { Agent } from "undici";
+import { SERVED_BY, TRUSTED, UnknownModel } from "./peer.js";
 
 export interface Message {
   body: string | Buffer;
   headers?: Record<string, string>;
 }
 
+const TLS_AGENTS = new Map<string | Buffer, Agent>();
+
 /** A GET, or a POST of `message`. Both REST protocols spell an error `{"error": text}`. */
 export async function callHttp(address: string, path: string, message?: Message) {
-  const response = await fetch(`http://${address}${path}`, message && { method: "POST", ...message });
+  const ca = TRUSTED.get(address);
+  if (ca && !TLS_AGENTS.has(ca)) TLS_AGENTS.set(ca, new Agent({ connect: { ca } }));
+  const response = await fetch(`${ca ? "https" : "http"}://${address}${path}`, {
+    dispatcher: TLS_AGENTS.get(ca),
+    ...(message && { method: "POST", ...message }),
+  });
   const { status, headers } = response;
   const body = Buffer.from(await response.arrayBuffer());
   if (status !== 200) throw Object.assign(new Error(JSON.parse(body.toString()).error), { status });

@@ -2,6 +2,9 @@ import type { DType, Tensors } from "./tensor.js";
 
 export const SERVED_BY = "x-tensorferry-served-by";
 
+/** The addresses that clients call over TLS, each with the certificate of the authority that they trust there. */
+export const TRUSTED = new Map<string, string | Buffer>();
+
 export interface Addresses {
   grpcAddress: string;
   restAddress: string;
