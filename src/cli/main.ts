@@ -45,6 +45,14 @@ const serve = program
 for (const flag of OVMS_FLAGS)
   serve.addOption(new Option(`--${flag} ${SWITCHES.includes(flag) ? "[value]" : "<value>"}`).hideHelp());
 
+const check = program
+  .command("check")
+  .description(
+    "validate serve's flags and config, contact each upstream, and show how every tensor is mapped",
+  )
+  .action(async (flags: ServeFlags) => (await import("./check.js")).check(flags));
+for (const option of serve.options) check.addOption(option);
+
 program
   .command("inspect")
   .description("print the models, versions and signatures of an upstream or an ONNX file")

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { type Config, embeddedAt } from "./schema.js";
+import { type Config, defaultRoute } from "./schema.js";
 
 /** Gives each folder of the model repository a route, unless the config has one of that name. */
 export function withRepositoryRoutes(config: Config): Config {
@@ -8,12 +8,7 @@ export function withRepositoryRoutes(config: Config): Config {
   if (repository === undefined) return config;
   const added = foldersIn(repository)
     .filter((name) => !routes.some(({ model }) => model === name))
-    .map((model) => ({
-      model,
-      methods: [],
-      cast: "round" as const,
-      embedded: embeddedAt(join(repository, model)),
-    }));
+    .map((model) => defaultRoute(model, join(repository, model)));
   return { ...config, routes: [...routes, ...added] };
 }
 

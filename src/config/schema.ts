@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../ir/limits.js";
 import { LISTENER_SETTINGS } from "../translators/list.js";
 import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
+import { guardShape } from "./security-schema.js";
 import { servingShape } from "./serving-schema.js";
 import { signature } from "./signature-schema.js";
 import { storeSchema } from "./store-schema.js";
@@ -25,6 +26,7 @@ const deviceShape = {
     .describe("CPU threads for one operator; the default is one for each physical core"),
 };
 const upstream = upstreamSchema(path);
+const guard = guardShape(path);
 
 const embedded = shorthand(
   { type: "string" },
@@ -57,6 +59,9 @@ const listener = section({
   port: port.optional(),
   path: path.optional().describe("A Unix socket, in place of a port"),
   relay: relay.optional(),
+  tls: shorthand({ const: false }, (value) => (value === false ? null : value), guard.tls.unwrap().nullable())
+    .optional()
+    .describe("In place of the top-level tls; false for none"),
 }).refine(
   (each) => (each.port === undefined) !== (each.path === undefined),
   'a listener needs either a "port" or a "path"',
@@ -88,6 +93,7 @@ const fields = section({
   restPort: port.default(8501).describe("The port of all HTTP routes"),
   listeners: z.array(listener).default([]).describe("More addresses that serve the same"),
   relay: relay.optional(),
+  ...guard,
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   logPath: path.optional().describe("A file that log lines are also appended to"),
   limits: section({
@@ -126,6 +132,12 @@ export const configSchema = fields.superRefine((config, context) => {
       'there is nothing to serve; give --upstream, --model, --store, or a --config file with "upstream" or "routes"',
     );
   }
+  const upstreams = [config.upstream, ...config.routes.map((each) => each.upstream)];
+  if (config.auth && upstreams.some((each) => each?.forwardHeaders?.includes("authorization"))) {
+    const message =
+      '"authorization" carries the sidecar\'s own token, so forwardHeaders cannot list it; give the upstream "credentials"';
+    context.addIssue({ code: "custom", path: ["auth"], message });
+  }
   const taken = new Set<string>();
   config.routes.forEach((each, index) => {
     const refuse = (message: string): void =>
@@ -141,9 +153,9 @@ export const configSchema = fields.superRefine((config, context) => {
   });
 });
 
-/** An embedded model with default settings. */
-export function embeddedAt(absolutePath: string): EmbeddedConfig {
-  return embedded.parse(absolutePath);
+/** A route with default settings, for a model that the config does not list. */
+export function defaultRoute(model: string, embeddedPath?: string): RouteConfig {
+  return route.parse({ model, embedded: embeddedPath });
 }
 
 export function upstreamOf(each: RouteConfig, config: Config): Config["upstream"] {

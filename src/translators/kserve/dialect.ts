@@ -138,6 +138,6 @@ export function detectDialect({ name, extensions }: ServerMetadata): Dialect {
     ...known,
     binary: known.binary || extensions.includes(BINARY_EXTENSION),
     config: known.config || extensions.includes("model_configuration"),
-    listing: extensions.includes("model_repository") ? "index" : known.listing,
+    listing: extensions.includes("model_repository") || name === "tensorferry" ? "index" : known.listing,
   };
 }

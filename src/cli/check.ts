@@ -1,0 +1,133 @@
+import type { ServeFlags } from "../config/flags.js";
+import { configWithOvmsFlags } from "../config/ovms/flags.js";
+import { parseConfig } from "../config/parse.js";
+import { withRepositoryRoutes } from "../config/repository.js";
+import {
+  type Config,
+  defaultRoute,
+  type EmbeddedConfig,
+  type RouteConfig,
+  upstreamOf,
+} from "../config/schema.js";
+import type { UpstreamConfig } from "../config/upstream-schema.js";
+import { type Backend, isReady } from "../ir/backend.js";
+import type { ModelRef } from "../ir/call.js";
+import { type Signature, selectSignature } from "../ir/signature.js";
+import { backgroundContext } from "../proxy/clock.js";
+import { explain } from "../proxy/explain.js";
+import { startSidecar } from "../sidecar.js";
+import { formatTable } from "./table.js";
+
+const UNKNOWN: Signature = { inputs: [], outputs: [] };
+const NO_RULES = { inputs: [], outputs: [], constants: [], hooks: undefined };
+
+/** One replica, or one embedded model, and a route that reaches it with no tensor rules. */
+interface Probe {
+  readonly label: string;
+  readonly settings: UpstreamConfig | EmbeddedConfig;
+  readonly route: RouteConfig;
+}
+
+export async function check(flags: ServeFlags): Promise<void> {
+  const written = withRepositoryRoutes(configWithOvmsFlags(flags).config);
+  // Opening the real store would create or sweep it.
+  const config: Config = {
+    ...written,
+    repository: undefined,
+    logLevel: "silent",
+    store: parseConfig({ store: "memory" }).store,
+    shutdown: { delayMs: 0, graceMs: 0 },
+  };
+  let problems = 0;
+  const fail = (indent: string, error: unknown): undefined => {
+    problems++;
+    console.log(`${indent}PROBLEM: ${error instanceof Error ? error.message : error}`);
+  };
+
+  const discovered = new Set<string>();
+  for (const upstream of replicasOf(config.upstream)) {
+    console.log(`upstream ${upstream.url[0]?.text}`);
+    const models = await using({ ...config, upstream, routes: [] }, (backend) =>
+      backend.list(backgroundContext()),
+    ).catch((error) => fail("  ", error));
+    if (models) console.log(`  answers, and lists ${models.length} models`);
+    for (const model of models ?? [])
+      if (!config.routes.some((route) => route.model === model)) discovered.add(model);
+  }
+
+  for (const route of [...config.routes, ...[...discovered].map((model) => defaultRoute(model))]) {
+    const ref = { model: route.model, method: route.methods[0] };
+    console.log(`model ${route.model}${route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""}`);
+    const caller = await using({ ...config, routes: [route] }, (backend) => signatureOf(backend, ref)).catch(
+      (error) => fail("  ", error),
+    );
+    for (const { label, settings, route: bare } of probesOf(route, config)) {
+      console.log(`  ${label}`);
+      const target = await using({ ...config, upstream: undefined, routes: [bare] }, (backend) =>
+        readySignatureOf(backend, ref),
+      ).catch((error) => fail("    ", error));
+      if (!target || !caller) continue;
+      const links = settings.hooks ? [] : explain(caller, target, settings);
+      problems += links.filter(({ broken }) => broken).length;
+      const rows = links.map((link) => [
+        link.side,
+        link.caller,
+        link.side === "input" ? "->" : "<-",
+        link.target,
+        (link.broken ? "PROBLEM: " : "") + link.how,
+      ]);
+      const why = settings.hooks
+        ? `its hooks decide the mapping (${settings.hooks})`
+        : 'with no signature, tensors pass as sent and v1 REST is refused; the route\'s "signature" setting declares one';
+      console.log(rows.length > 0 ? formatTable(rows, "    ") : `    ready; ${why}`);
+    }
+  }
+  console.log(
+    problems === 0 ? "No problems found." : `${problems} ${problems === 1 ? "problem" : "problems"} found.`,
+  );
+  process.exitCode = problems === 0 ? 0 : 1;
+}
+
+async function using<T>(config: Config, use: (backend: Backend) => Promise<T>): Promise<T> {
+  const sidecar = await startSidecar(config, { listen: false });
+  return use(sidecar.backend).finally(sidecar.close);
+}
+
+function replicasOf(upstream: UpstreamConfig | undefined): UpstreamConfig[] {
+  return upstream?.url.map((url) => ({ ...upstream, url: [url] })) ?? [];
+}
+
+function probesOf(route: RouteConfig, config: Config): Probe[] {
+  const { embedded } = route;
+  const bare = { ...route, signature: undefined, upstream: null, embedded: undefined };
+  const probes: Probe[] = replicasOf(upstreamOf(route, config)).map((settings) => ({
+    label: `upstream ${settings.url[0]?.text}`,
+    settings,
+    route: { ...bare, upstream: { ...settings, ...NO_RULES } },
+  }));
+  const role = probes.length > 0 ? "fallback" : "embedded";
+  return embedded
+    ? [
+        ...probes,
+        {
+          label: `${role} ${embedded.path}`,
+          settings: embedded,
+          route: { ...bare, embedded: { ...embedded, ...NO_RULES } },
+        },
+      ]
+    : probes;
+}
+
+async function signatureOf(backend: Backend, ref: ModelRef): Promise<Signature> {
+  return selectSignature(await backend.describe(ref, backgroundContext()), ref.method) ?? UNKNOWN;
+}
+
+async function readySignatureOf(backend: Backend, ref: ModelRef): Promise<Signature> {
+  const status = await backend.status(ref, backgroundContext());
+  if (isReady(status)) return signatureOf(backend, ref);
+  throw new Error(
+    status.versions
+      .map(({ version, state, error }) => `version ${version} is ${state}${error ? ` (${error})` : ""}`)
+      .join("; "),
+  );
+}

@@ -1,0 +1,77 @@
+import { expect, it, onTestFinished, vi } from "vitest";
+import { check } from "../../src/cli/check.js";
+import { kserveGrpcUpstream } from "../peers/kserve-grpc.js";
+import { identityModel, writeModel } from "../support/onnx.js";
+import { scratchFile } from "../support/sidecar.js";
+
+const spec = (dtype, ...shape) => ({ dtype, shape });
+
+async function checked(settings) {
+  const signature = {
+    inputs: { data: spec("float32", -1, 3, 2), k: spec("int64", 1) },
+    outputs: { prob: spec("float32", -1) },
+  };
+  const upstream = await kserveGrpcUpstream.start({ m: { signature, run: () => ({}) } });
+  onTestFinished(() => upstream.stop());
+  const print = vi.spyOn(console, "log").mockImplementation(() => {});
+  await check({
+    config: scratchFile("a.json", JSON.stringify({ device: "cpu", ...settings(upstream.url) })),
+  });
+  const lines = print.mock.calls
+    .flatMap(([text]) => text.split("\n"))
+    .map((line) => line.trim().replace(/ +/g, " ").replace(upstream.url, "URL"));
+  print.mockRestore();
+  const code = process.exitCode;
+  process.exitCode = undefined;
+  expect(upstream.received).toEqual([]);
+  return { code, lines };
+}
+
+it("shows how each input and output reaches each target", async () => {
+  const embedded = writeModel(
+    scratchFile("m.onnx"),
+    identityModel({ name: "in", output: "out", dtype: "float64", shape: [-1] }),
+  );
+  const rules = {
+    inputs: { x: { name: "data", transpose: "NWC:NCW" } },
+    constants: { k: { dtype: "int64", value: [1] } },
+  };
+  expect(
+    await checked((url) => ({ routes: [{ model: "m", upstream: { url, ...rules }, embedded }] })),
+  ).toEqual({
+    code: 0,
+    lines: [
+      "model m",
+      "upstream URL",
+      "input x float32 [-1,2,3] -> data float32 [-1,3,2] renamed, transposed [0,2,1]",
+      "input -> k constant",
+      "output prob float32 [-1] <- prob float32 [-1] as it is",
+      `fallback ${embedded}`,
+      "input x float32 [-1,2,3] -> in float64 [-1] renamed, cast to float64",
+      "output prob float32 [-1] <- out float64 [-1] renamed, cast to float32",
+      "No problems found.",
+    ],
+  });
+});
+
+it("says why a tensor cannot be mapped, and which replica is down", async () => {
+  const signature = { inputs: { data: "float32", top: "int64" }, outputs: { prob: "string" } };
+  expect(
+    await checked((url) => ({
+      routes: [{ model: "m", signature, upstream: [url, "kserve+grpc://127.0.0.1:9"] }],
+    })),
+  ).toEqual({
+    code: 1,
+    lines: [
+      "model m",
+      "upstream URL",
+      "input data float32 -> data float32 [-1,3,2] as it is",
+      'input top int64 -> PROBLEM: there is no input "top"; the inputs are "data", "k"',
+      'input -> k int64 [1] PROBLEM: nothing feeds it; see the "inputs" and "constants" settings',
+      'output prob string <- prob float32 [-1] PROBLEM: "prob" cannot be cast from float32 to string',
+      "upstream kserve+grpc://127.0.0.1:9",
+      "PROBLEM: the upstream cannot be reached",
+      "4 problems found.",
+    ],
+  });
+});
