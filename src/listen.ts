@@ -1,13 +1,16 @@
 // Opens one listener with every protocol on it.
+
 import { PROTOS } from "./codecs/protobuf/schema.js";
 import type { Config, ListenerConfig } from "./config/schema.js";
 import { adminApi } from "./telemetry/admin-api.js";
-import type { Metrics } from "./telemetry/metrics.js";
+import type { Telemetry } from "./telemetry/open-telemetry.js";
 import { TRANSLATORS } from "./translators/list.js";
 import type { Services } from "./translators/translator.js";
+import type { Admission } from "./transport/admission.js";
 import { healthRoutes } from "./transport/grpc-health.js";
 import { reflectionRoutes } from "./transport/grpc-reflection.js";
 import { listenGrpc } from "./transport/grpc-server.js";
+import { type Guard, withGuard } from "./transport/guard.js";
 import { openRelay } from "./transport/http-relay.js";
 import { listenHttp } from "./transport/http-server.js";
 import type { Listener } from "./transport/listener.js";
@@ -21,18 +24,33 @@ export function listenersOf(config: Config): ListenerConfig[] {
   ];
 }
 
-export async function listen(
+export function listen(
   listener: ListenerConfig,
   config: Config,
   services: Services,
-  metrics: Metrics,
+  admission: Admission,
+  telemetry: Telemetry,
+): Promise<Listener> {
+  const { auth, pollMs } = config;
+  const tls = listener.tls === null ? undefined : (listener.tls ?? config.tls);
+  return withGuard({ tls, auth }, { pollMs, log: services.log }, (guard) =>
+    open(guard, listener, config, services, telemetry),
+  );
+}
+
+async function open(
+  guard: Guard,
+  listener: ListenerConfig,
+  config: Config,
+  services: Services,
+  metrics: Omit<Metrics, "registry"> & { readonly registry: Exposition },
 ): Promise<Listener> {
   const { protocol, host = config.host, port = 0, path, relay: relayed = config.relay } = listener;
   const { limits, log, isReady } = services;
-  const options = { host, port, path, limits, log };
+  const options = { ...guard, host, port, path, limits, admission, log };
   const served = Object.entries(TRANSLATORS).map(
     ([name, translator]) =>
-      [translator, { ...services, backend: metrics.measure(services.backend, name) }] as const,
+      [translator, { ...services, backend: telemetry.measure(services.backend, name) }] as const,
   );
   if (protocol === "grpc") {
     const routes = served.flatMap(([translator, own]) => translator.grpc?.(own) ?? []);
@@ -40,6 +58,10 @@ export async function listen(
   }
   const apis = served.flatMap(([translator, own]) => translator.http?.(own) ?? []);
   const relay = relayed && (await openRelay(relayed, log));
-  const { address, close } = await listenHttp([adminApi(isReady, metrics.registry), ...apis], options, relay);
+  const { address, close } = await listenHttp(
+    [adminApi(isReady, telemetry.registry), ...apis],
+    options,
+    relay,
+  );
   return { address, close: (graceMs) => close(graceMs).then(() => relay?.close()) };
 }

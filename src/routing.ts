@@ -1,25 +1,32 @@
 // Turns a config's routes into a routing table, over the upstreams and models that they name.
+
 import { statSync } from "node:fs";
 import { type Config, type EmbeddedConfig, type RouteConfig, upstreamOf } from "./config/schema.js";
 import type { UpstreamConfig } from "./config/upstream-schema.js";
-import { type EmbeddedModel, loadModel } from "./fallback/load-model.js";
+import type { EmbeddedModel } from "./fallback/load-model.js";
+import type { Host } from "./host.js";
 import type { Backend, Endpoint } from "./ir/backend.js";
 import type { ServedBy } from "./ir/call.js";
 import type { FerryError } from "./ir/error.js";
 import type { Log } from "./ir/log.js";
+import { balance, type Reachable } from "./proxy/balance.js";
 import { backgroundContext, SYSTEM_CLOCK } from "./proxy/clock.js";
 import { loadHooks } from "./proxy/hooks.js";
 import type { Lease } from "./proxy/pool.js";
+import { createReplicaSet, type ReplicaSet } from "./proxy/replica-set.js";
+import { withRetries } from "./proxy/retry.js";
 import { createRoute } from "./proxy/route.js";
 import { createRouter, type RouteEntry, type Router } from "./proxy/router.js";
 import { createTarget, type Target } from "./proxy/target.js";
 import { withWireForm } from "./proxy/wire-form.js";
+import { resolverOf } from "./transport/resolve-name.js";
+import { openUpstreamAccess } from "./transport/upstream-access.js";
 
 const TIMEOUT_MS = 60_000;
 /** Short enough that the fallback still answers clients that give up after ten seconds. */
 const TIMEOUT_BEFORE_FALLBACK_MS = 5000;
 
-const ANY_MODEL: RouteConfig = { model: "*", methods: [], cast: "round" };
+const ANY_MODEL: RouteConfig = { model: "*", methods: [], cast: "round", idempotent: true };
 
 export interface RouteSummary {
   /** "*" for the route that takes every other name. */
@@ -40,19 +47,31 @@ export interface Routing {
 interface Opened {
   readonly route: RouteConfig;
   readonly upstream?: UpstreamConfig;
-  readonly replicas: readonly Endpoint[];
+  readonly replicas: readonly ReplicaSet[];
   readonly model?: EmbeddedModel;
 }
 
 /** Everything is taken from `lease`, keyed by the settings that it was opened with, so a reload keeps what has not changed. */
-export async function openRouting(config: Config, log: Log, lease: Lease): Promise<Routing> {
+export async function openRouting(
+  config: Config,
+  log: Log,
+  lease: Lease,
+  loadModel: Host["loadModel"],
+): Promise<Routing> {
   const { limits, device, deviceId, threads, pollMs } = config;
   const all: Opened[] = [];
 
-  async function connect({ url, scheme, settings }: UpstreamConfig): Promise<Endpoint[]> {
+  async function connect({ url, scheme, settings, tls, credentials }: UpstreamConfig): Promise<Endpoint[]> {
+    const access = await lease.take({ tls, credentials }, () =>
+      openUpstreamAccess({ tls, credentials }, { pollMs, log }),
+    );
     const replicas: Endpoint[] = [];
     for (const { text, address } of url)
-      replicas.push(await lease.take({ text, settings }, () => scheme.connect(address, settings, limits)));
+      replicas.push(
+        await lease.take({ text, settings, tls, credentials }, () =>
+          scheme.connect({ ...address, access }, settings, limits),
+        ),
+      );
     return replicas;
   }
 
@@ -105,14 +124,14 @@ async function assemble(
   { limits }: Config,
   log: Log,
 ): Promise<Backend> {
-  const { embedded, signature } = route;
+  const { embedded, signature, idempotent } = route;
 
   async function targetOf(
-    endpoints: readonly Endpoint[],
+    endpoint: Reachable,
     settings: UpstreamConfig | EmbeddedConfig,
     role: ServedBy,
   ): Promise<Target> {
-    return createTarget(endpoints, {
+    return createTarget(endpoint, {
       methods: new Map(),
       forwardHeaders: [],
       ...settings,
@@ -128,12 +147,18 @@ async function assemble(
     });
   }
 
-  const remote = upstream && (await targetOf(replicas, upstream, "upstream"));
+  const reach = ({ retry }: UpstreamConfig): Reachable =>
+    withRetries(balance(replicas, { hasFallback: model !== undefined, clock: SYSTEM_CLOCK }), {
+      ...retry,
+      idempotent,
+      clock: SYSTEM_CLOCK,
+    });
+  const remote = upstream && (await targetOf(reach(upstream), upstream, "upstream"));
   const local =
     model &&
     embedded &&
     (await targetOf(
-      [withWireForm(model, embedded.wire, limits)],
+      withWireForm(model, embedded.wire, limits),
       embedded,
       upstream ? "fallback" : "embedded",
     ));
@@ -146,6 +171,7 @@ async function assemble(
     signature,
     primary: (remote ?? local) as Target,
     fallback: remote && local,
+    idempotent,
     cast,
     clock: SYSTEM_CLOCK,
     log,

@@ -2,16 +2,17 @@ import { setTimeout as pause } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { listenerSettings } from "./config/listener-settings.js";
 import type { Config } from "./config/schema.js";
+import { ALONE, type Host } from "./host.js";
 import type { Backend } from "./ir/backend.js";
 import { FerryError } from "./ir/error.js";
 import { listen, listenersOf } from "./listen.js";
 import { openLiveRouting } from "./live-routing.js";
-import { openStore } from "./open-store.js";
 import { backgroundContext } from "./proxy/clock.js";
 import type { RouteSummary } from "./routing.js";
 import { createLog } from "./telemetry/log.js";
-import { createMetrics } from "./telemetry/metrics.js";
-import { LISTENER_SETTINGS } from "./translators/list.js";
+import { openTelemetry } from "./telemetry/open-telemetry.js";
+import { LISTENER_SETTINGS, TRANSLATORS } from "./translators/list.js";
+import { Admission } from "./transport/admission.js";
 import type { Listener } from "./transport/listener.js";
 
 /** The other keys are read once, at start. */
@@ -30,13 +31,19 @@ export interface SidecarOptions {
   readonly listen?: boolean;
   /** Reads the config again, for a reload. */
   readonly readConfig?: () => Config;
+  /** How models, the store and ports are had. By default they are this process's own. */
+  readonly host?: Host;
 }
 
 export interface Sidecar {
   /** `host:port`, with the port really bound. Empty when there is no such listener. */
   readonly grpcAddress: string;
   readonly restAddress: string;
-  readonly listeners: readonly { readonly protocol: "grpc" | "rest"; readonly address: string }[];
+  readonly listeners: readonly {
+    readonly protocol: "grpc" | "rest";
+    readonly address: string;
+    readonly tls?: boolean;
+  }[];
   routes(): readonly RouteSummary[];
   /** The routes, for calls from inside the process. */
   readonly backend: Backend;
@@ -46,11 +53,15 @@ export interface Sidecar {
   close(): Promise<void>;
 }
 
+/** What `serve` runs: one sidecar, or several workers. */
+export type Served = Omit<Sidecar, "backend">;
+
 /** Wires the parts together. If any of them cannot start, the others are closed again. */
 export async function startSidecar(config: Config, options: SidecarOptions = {}): Promise<Sidecar> {
   const { limits, shutdown } = config;
+  const { host = ALONE } = options;
   let closing: Promise<void> | undefined;
-  const log = createLog(config.logLevel, config.logPath);
+  const log = createLog(config);
   const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
   const resources: { close(): Promise<void> }[] = [];
 
@@ -65,13 +76,10 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
   }
 
   try {
-    const store = own(await openStore(config.store, limits, log));
-    const routing = own(await openLiveRouting(config, log));
+    const store = own(await host.openStore(config.store, limits, log));
+    const routing = own(await openLiveRouting(config, log, host.loadModel));
     const { router } = routing;
-    const metrics = createMetrics(
-      config.routes.map(({ model }) => model),
-      () => routing.current().summaries(),
-    );
+    const telemetry = own(await openTelemetry(config, TRANSLATORS, () => routing.current().summaries(), log));
 
     async function isReady(): Promise<boolean> {
       if (closing) return false;
@@ -100,19 +108,32 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
       }
     }
 
-    for (const listener of options.listen === false ? [] : listenersOf(config)) {
+    const admission = new Admission(limits);
+    const exposed = { ...metrics, registry: host.expose(metrics.registry) };
+    for (const listener of options.listen === false ? [] : await host.place(listenersOf(config))) {
       const settingsFor = listenerSettings(() => routing.current().config, listener);
-      const services = { backend: router, store, limits, log, isReady, reload, settingsFor };
-      listeners.push({ ...(await listen(listener, config, services, metrics)), protocol: listener.protocol });
+      const services = {
+        backend: router,
+        store,
+        limits,
+        log,
+        isReady,
+        reload: () => host.reload(reload),
+        settingsFor,
+      };
+      listeners.push({
+        ...(await listen(listener, config, services, admission, telemetry)),
+        protocol: listener.protocol,
+      });
     }
     const addressOf = (wanted: string): string =>
       listeners.find(({ protocol }) => protocol === wanted)?.address ?? "";
     return {
       grpcAddress: addressOf("grpc"),
       restAddress: addressOf("rest"),
-      listeners: listeners.map(({ protocol, address }) => ({ protocol, address })),
+      listeners: listeners.map(({ protocol, address, tls }) => ({ protocol, address, ...(tls && { tls }) })),
       routes: () => routing.current().summaries(),
-      backend: metrics.measure(router, "library"),
+      backend: telemetry.measure(router, "library"),
       reload,
       // Readiness fails from here on, and the delay lets a load balancer see that before the ports close.
       close: () => (closing ??= pause(shutdown.delayMs).then(release)),

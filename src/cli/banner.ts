@@ -1,16 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { RouteSummary } from "../routing.js";
-import type { Sidecar } from "../sidecar.js";
+import type { Served } from "../sidecar.js";
 import { formatTable } from "./table.js";
 
 /** What `serve` prints when it is ready. */
-export function banner({ listeners, restAddress, ...sidecar }: Sidecar): string {
+export function banner({ listeners, restAddress, ...sidecar }: Served): string {
   const routes = sidecar.routes();
-  const addresses = listeners.map(({ protocol, address }) =>
+  const addresses = listeners.map(({ protocol, address, tls }) =>
     protocol === "grpc"
-      ? ["gRPC", address]
-      : ["REST", address.startsWith("unix:") ? address : `http://${address}`],
+      ? ["gRPC", tls ? `${address} (TLS)` : address]
+      : ["REST", address.startsWith("unix:") ? address : `${schemeOf(tls)}://${address}`],
   );
   return [
     "Tensorferry is ready.",
@@ -26,8 +26,12 @@ export function banner({ listeners, restAddress, ...sidecar }: Sidecar): string 
           "  ",
         ),
     "Try",
-    `  ${curlLine(routes[0], `http://${restAddress.replace(/^(0\.0\.0\.0|\[::\]):/, "localhost:")}`)}`,
+    `  ${curlLine(routes[0], `${schemeOf(listeners.find(({ address }) => address === restAddress)?.tls)}://${restAddress.replace(/^(0\.0\.0\.0|\[::\]):/, "localhost:")}`)}`,
   ].join("\n");
+}
+
+function schemeOf(tls?: boolean): string {
+  return tls ? "https" : "http";
 }
 
 function targetsOf({ upstreams, embedded }: RouteSummary): string {

@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../ir/limits.js";
 import { LISTENER_SETTINGS } from "../translators/list.js";
+import { DEFAULT_ADMISSION } from "../transport/admission.js";
 import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
 import { guardShape } from "./security-schema.js";
 import { servingShape } from "./serving-schema.js";
 import { signature } from "./signature-schema.js";
 import { storeSchema } from "./store-schema.js";
+import { TELEMETRY_SETTINGS } from "./telemetry-schema.js";
 import { upstreamSchema } from "./upstream-schema.js";
 import { wire } from "./wire-schema.js";
 
@@ -75,6 +77,10 @@ const route = section({
     .describe("The methods or signature names that this route takes; others are refused"),
   signature: signature.optional().describe("What callers send and get"),
   cast: cast.default("round"),
+  idempotent: z
+    .boolean()
+    .default(true)
+    .describe("Whether a call that may have reached the upstream can run again"),
   upstream: shorthand({ const: false }, (value) => (value === false ? null : value), upstream.nullable())
     .optional()
     .describe("In place of the top-level upstream; false for none"),
@@ -94,11 +100,21 @@ const fields = section({
   listeners: z.array(listener).default([]).describe("More addresses that serve the same"),
   relay: relay.optional(),
   ...guard,
+  workers: wholeNumber(1, 256).default(1).describe("How many processes `serve` runs on the same ports"),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  ...TELEMETRY_SETTINGS,
   logPath: path.optional().describe("A file that log lines are also appended to"),
   limits: section({
     maxMessageBytes: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_LIMITS.maxMessageBytes),
     maxRank: wholeNumber(1, 255).default(DEFAULT_LIMITS.maxRank),
+    maxInFlightCalls: wholeNumber(1, 2 ** 31 - 1).default(DEFAULT_ADMISSION.maxInFlightCalls),
+    maxInFlightBytes: wholeNumber(1, Number.MAX_SAFE_INTEGER).default(DEFAULT_ADMISSION.maxInFlightBytes),
+    transferTimeoutMs: wholeNumber(1, 2 ** 30)
+      .default(DEFAULT_ADMISSION.transferTimeoutMs)
+      .describe("For one request or reply to cross the wire"),
+    idleTimeoutMs: wholeNumber(1, 2 ** 30)
+      .default(DEFAULT_ADMISSION.idleTimeoutMs)
+      .describe("For a connection that has no call on it"),
   }).prefault({}),
   shutdown: section({
     delayMs: wholeNumber(0, 3_600_000)

@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { UPSTREAM_SCHEMES } from "../translators/list.js";
 import type { UpstreamScheme } from "../translators/translator.js";
+import type { AccessSettings } from "../transport/upstream-access.js";
+import { faultShape } from "./fault-schema.js";
 import { isObject, listOf, mapOf, name, section, shorthand } from "./fields.js";
 import { mappingShape } from "./mapping-schema.js";
+import { accessMistakes, accessShape, headerName } from "./security-schema.js";
 import { parseUpstreamUrl, querySettings, type UpstreamUrl } from "./upstream-url.js";
 
 const url = z.string().transform((text, context) => {
@@ -19,7 +22,7 @@ const OWN_SHAPE = {
   model: name.optional().describe("The upstream's name for the model"),
   method: name.optional().describe("The method or signature name for callers that send none"),
   methods: mapOf(name).describe("From a caller's method or signature name to the upstream's"),
-  forwardHeaders: listOf(z.string().toLowerCase()).default([]),
+  forwardHeaders: listOf(headerName).default([]),
 };
 
 /** Which of these keys an upstream may have, and with what values, depends on its scheme. */
@@ -27,29 +30,35 @@ const SCHEME_KEYS = [
   ...new Set([...UPSTREAM_SCHEMES.values()].flatMap(({ settings }) => Object.keys(settings))),
 ];
 
-export type UpstreamConfig = z.output<z.ZodObject<typeof OWN_SHAPE & ReturnType<typeof mappingShape>>> & {
-  readonly scheme: UpstreamScheme;
-  readonly settings: Readonly<Record<string, unknown>>;
-};
+export type UpstreamConfig = z.output<z.ZodObject<typeof OWN_SHAPE & ReturnType<typeof mappingShape>>> &
+  AccessSettings & {
+    readonly scheme: UpstreamScheme;
+    readonly settings: Readonly<Record<string, unknown>>;
+  };
 
 export function upstreamSchema(path: z.ZodType<string>): z.ZodType<UpstreamConfig> {
   const schemeShape = Object.fromEntries(SCHEME_KEYS.map((key) => [key, z.unknown().optional()]));
-  const checked = section({ ...schemeShape, ...OWN_SHAPE, ...mappingShape(path) }).transform(
-    (upstream, context) => {
-      const schemeName = (upstream.url[0] as UpstreamUrl).scheme;
-      const scheme = UPSTREAM_SCHEMES.get(schemeName) as UpstreamScheme;
-      const given = Object.entries(upstream).filter(
-        ([key, value]) => SCHEME_KEYS.includes(key) && value !== undefined,
-      );
-      for (const [key] of given.filter(([each]) => !(each in scheme.settings))) {
-        context.addIssue({ code: "custom", path: [key], message: `${schemeName} has no such setting` });
-      }
-      const settings = z.object(scheme.settings).safeParse(Object.fromEntries(given));
-      for (const issue of settings.error?.issues ?? [])
-        context.addIssue({ code: "custom", path: issue.path, message: issue.message });
-      return { ...upstream, scheme, settings: settings.data ?? {} };
-    },
-  );
+  const checked = section({
+    ...schemeShape,
+    ...OWN_SHAPE,
+    ...accessShape(path),
+    ...mappingShape(path),
+  }).transform((upstream, context) => {
+    const schemeName = (upstream.url[0] as UpstreamUrl).scheme;
+    const scheme = UPSTREAM_SCHEMES.get(schemeName) as UpstreamScheme;
+    const given = Object.entries(upstream).filter(
+      ([key, value]) => SCHEME_KEYS.includes(key) && value !== undefined,
+    );
+    for (const [key] of given.filter(([each]) => !(each in scheme.settings))) {
+      context.addIssue({ code: "custom", path: [key], message: `${schemeName} has no such setting` });
+    }
+    for (const [key, message] of accessMistakes(upstream))
+      context.addIssue({ code: "custom", path: [key], message });
+    const settings = z.object(scheme.settings).safeParse(Object.fromEntries(given));
+    for (const issue of settings.error?.issues ?? [])
+      context.addIssue({ code: "custom", path: issue.path, message: issue.message });
+    return { ...upstream, scheme, settings: settings.data ?? {} };
+  });
   return shorthand({ type: ["string", "array"], items: { type: "string" } }, withQuerySettings, checked);
 }
 

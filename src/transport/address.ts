@@ -1,10 +1,15 @@
+import type { UpstreamAccess } from "./upstream-access.js";
+
 /** Where an upstream listens. */
 export interface Address {
   /** `host:port`, with an IPv6 host in brackets. */
   readonly authority: string;
   /** A Unix socket to connect to, in place of `authority`. */
   readonly socketPath?: string;
+  /** The one address of the host's name to connect to. TLS and the Host header still use the name. */
+  readonly ip?: string;
   readonly tls: boolean;
+  readonly access?: UpstreamAccess;
   /** What goes before every HTTP path: empty, or starting with a slash. */
   readonly pathPrefix: string;
 }

@@ -3,9 +3,11 @@ import type { Writable } from "node:stream";
 import * as grpc from "@grpc/grpc-js";
 import type { CallContext } from "../ir/backend.js";
 import { bytesOf } from "../ir/bytes.js";
-import { type ErrorCode, FerryError, readingReply, STATUS_CODES } from "../ir/error.js";
+import { type ErrorCode, FerryError, invalid, quote, readingReply, STATUS_CODES } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Address } from "./address.js";
+import { grpcChannelCredentials } from "./client-tls.js";
+import { WINDOW_BYTES } from "./grpc-bounded-server.js";
 import type { GrpcMethod } from "./grpc-method.js";
 import { upstreamError } from "./upstream-error.js";
 
@@ -17,12 +19,13 @@ const asBytes = (bytes: Buffer): Buffer => bytes;
 /** One channel to one upstream. Every method rejects with a FerryError that says whose fault it is. */
 export class GrpcClient {
   readonly #client: grpc.Client;
+  readonly #access: Address["access"];
 
   constructor(address: Address, limits: Limits) {
-    const credentials = address.tls ? grpc.credentials.createSsl() : grpc.credentials.createInsecure();
+    this.#access = address.access;
     this.#client = new grpc.Client(
       address.socketPath ? `unix:${address.socketPath}` : `dns:${address.authority}`,
-      credentials,
+      grpcChannelCredentials(address),
       {
         "grpc.max_receive_message_length": limits.maxMessageBytes,
         "grpc.enable_channelz": 0,
@@ -32,8 +35,7 @@ export class GrpcClient {
         // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
-        // Larger windows can deadlock two Node peers.
-        "grpc-node.flow_control_window": 2 ** 20,
+        "grpc-node.flow_control_window": WINDOW_BYTES,
       },
     );
   }
@@ -50,7 +52,7 @@ export class GrpcClient {
         bytesOf,
         asBytes,
         bytes,
-        metadataOf(context),
+        metadataOf(context, this.#access),
         optionsOf(context),
         respond,
       ),
@@ -71,7 +73,7 @@ export class GrpcClient {
           method.path,
           bytesOf,
           asBytes,
-          metadataOf(context),
+          metadataOf(context, this.#access),
           optionsOf(context),
           respond,
         );
@@ -93,7 +95,7 @@ export class GrpcClient {
         bytesOf,
         asBytes,
         bytes,
-        metadataOf(context),
+        metadataOf(context, this.#access),
         optionsOf(context),
       ),
     );
@@ -113,7 +115,7 @@ export class GrpcClient {
           method.path,
           bytesOf,
           asBytes,
-          metadataOf(context),
+          metadataOf(context, this.#access),
           optionsOf(context),
         );
         send(call, method, requests).catch((error: unknown) => failed.abort(error));
@@ -195,10 +197,14 @@ async function send<Req>(
   call.end();
 }
 
-function metadataOf({ headers }: CallContext): grpc.Metadata {
+function metadataOf({ headers }: CallContext, access: Address["access"]): grpc.Metadata {
   const metadata = new grpc.Metadata();
-  for (const [name, values] of Object.entries(headers))
-    for (const value of [values ?? []].flat()) metadata.add(name, value);
+  for (const [name, values] of Object.entries({ ...headers, ...access?.headers() }))
+    for (const value of [values ?? []].flat()) {
+      if (/[^ -~]/.test(value))
+        throw invalid(`the header ${quote(name)} is not printable ASCII, which is all that gRPC carries`);
+      metadata.add(name, value);
+    }
   return metadata;
 }
 

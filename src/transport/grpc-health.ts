@@ -3,7 +3,7 @@ import type { MethodDefinition } from "@grpc/grpc-js";
 import { service } from "grpc-health-check";
 import { FerryError, quote } from "../ir/error.js";
 import { libraryMethod } from "./grpc-method.js";
-import { type GrpcRoute, serverStream, unary } from "./grpc-routes.js";
+import { asProbe, type GrpcRoute, serverStream, unary } from "./grpc-routes.js";
 
 const HEALTH = "grpc.health.v1.Health";
 const WATCH_INTERVAL_MS = 1000;
@@ -40,5 +40,5 @@ export function healthRoutes(routes: readonly GrpcRoute[], isReady: () => Promis
         }
       },
     ),
-  ];
+  ].map(asProbe);
 }

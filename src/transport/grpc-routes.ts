@@ -4,7 +4,11 @@ import type { GrpcMethod } from "./grpc-method.js";
 type Handler<In, Out> = (input: In, context: CallContext) => Out;
 
 /** A served RPC, over bytes. Decoding happens in here, because grpc-js hides the message of a decoder's error. */
-export type GrpcRoute = { readonly path: string } & (
+export type GrpcRoute = {
+  readonly path: string;
+  /** A liveness or readiness probe, which needs no token. */
+  readonly probe?: boolean;
+} & (
   | { readonly type: "unary"; readonly handle: Handler<Uint8Array, Promise<Uint8Array>> }
   | {
       readonly type: "clientStream";
@@ -13,6 +17,10 @@ export type GrpcRoute = { readonly path: string } & (
   | { readonly type: "serverStream"; readonly handle: Handler<Uint8Array, AsyncIterable<Uint8Array>> }
   | { readonly type: "bidi"; readonly handle: Handler<AsyncIterable<Uint8Array>, AsyncIterable<Uint8Array>> }
 );
+
+export function asProbe(route: GrpcRoute): GrpcRoute {
+  return { ...route, probe: true };
+}
 
 export function unary<Req, Res>(
   { path, request, response }: GrpcMethod<Req, Res>,
@@ -58,6 +66,10 @@ export function bidiStream<Req, Res>(
     handle: (messages, context) =>
       mapped(handler(mapped(messages, request.decode), context), response.encode),
   };
+}
+
+export function asProbe(route: GrpcRoute): GrpcRoute {
+  return { ...route, probe: true };
 }
 
 async function* mapped<From, To>(items: AsyncIterable<From>, convert: (item: From) => To): AsyncIterable<To> {

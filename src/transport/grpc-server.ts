@@ -5,6 +5,8 @@ import type { CallContext } from "../ir/backend.js";
 import { bytesOf } from "../ir/bytes.js";
 import { FerryError, STATUS_CODES } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
+import { boundedServer } from "./grpc-bounded-server.js";
+import type { GrpcIntake } from "./grpc-intake.js";
 import type { GrpcRoute } from "./grpc-routes.js";
 import {
   addressOf,
@@ -14,6 +16,8 @@ import {
   removeStaleSocket,
   reportedError,
 } from "./listener.js";
+import { grpcServerCredentials } from "./server-tls.js";
+import { tokenInterceptors } from "./tokens.js";
 
 /** grpc-js picks the real class by the route's type; each has the members that its type needs. */
 type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };
@@ -23,13 +27,10 @@ if (!process.env.GRPC_VERBOSITY && !process.env.GRPC_NODE_VERBOSITY)
   grpc.setLogVerbosity(grpc.logVerbosity.NONE);
 
 export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOptions): Promise<Listener> {
-  const server = new grpc.Server({
-    "grpc.max_receive_message_length": options.limits.maxMessageBytes,
-    "grpc.enable_channelz": 0,
-  });
+  const { server, intakeOf } = boundedServer(routes, options);
   for (const route of routes) {
     const handler = (call: Call, respond: grpc.sendUnaryData<Uint8Array>): void =>
-      void serve(route, call, respond, options.log);
+      void serve(route, call, intakeOf(call), respond, options.log);
     server.register(
       route.path,
       handler as grpc.UntypedHandleCall,
@@ -40,7 +41,7 @@ export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOp
   }
   await removeStaleSocket(options.path);
   const port = await new Promise<number>((resolve, reject) => {
-    server.bindAsync(addressOf(options), grpc.ServerCredentials.createInsecure(), (error, bound) =>
+    server.bindAsync(addressOf(options), grpcServerCredentials(options.tls), (error, bound) =>
       error ? reject(listenFailure(options, error)) : resolve(bound),
     );
   });
@@ -58,6 +59,7 @@ export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOp
 async function serve(
   route: GrpcRoute,
   call: Call,
+  intake: GrpcIntake,
   respond: grpc.sendUnaryData<Uint8Array>,
   log: Log,
 ): Promise<void> {
@@ -82,8 +84,8 @@ async function serve(
   try {
     const reply =
       route.type === "unary" || route.type === "serverStream"
-        ? route.handle(call.request, context)
-        : route.handle(incoming(call, context.signal), context);
+        ? route.handle(await intake.take(call.request), context)
+        : route.handle(incoming(route, call, intake, context.signal), context);
     if (reply instanceof Promise) {
       const message = await reply;
       call.sendMetadata(metadata);
@@ -92,6 +94,7 @@ async function serve(
       for await (const message of reply) {
         context.signal.throwIfAborted();
         call.sendMetadata(metadata);
+        if (route.repliesToEach) intake.consumed();
         if (!call.write(message)) await once(call, "drain", { signal: context.signal });
       }
       call.end(metadata);
@@ -112,8 +115,16 @@ async function serve(
  * The caller's messages. A cancelled stream throws, but a Node client half-closes just before it cancels,
  * so a handler must still judge from the content whether an upload is whole.
  */
-async function* incoming(call: Readable, signal: AbortSignal): AsyncIterable<Uint8Array> {
-  yield* call.iterator({ destroyOnReturn: false });
+async function* incoming(
+  route: GrpcRoute,
+  call: Readable,
+  intake: GrpcIntake,
+  signal: AbortSignal,
+): AsyncIterable<Uint8Array> {
+  for await (const message of call.iterator({ destroyOnReturn: false })) {
+    yield await intake.take(message);
+    if (!route.repliesToEach) intake.consumed();
+  }
   signal.throwIfAborted();
 }
 

@@ -25,6 +25,10 @@ export interface HttpRoute {
   readonly pattern: RegExp;
   /** It only words the error for paths that no other route has, so a relay comes before it. */
   readonly catchAll?: boolean;
+  /** Health or metrics, which are answered however busy the sidecar is. */
+  readonly probe?: boolean;
+  /** A liveness or readiness probe, which needs no token. */
+  readonly probe?: boolean;
   /** The request's headers are in the context. */
   handle(request: HttpRequest, context: CallContext): Promise<HttpReply>;
 }

@@ -4,6 +4,7 @@ import { joinBytes } from "../ir/bytes.js";
 import { FerryError, invalid, quote, readingReply } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Address } from "./address.js";
+import { clientTlsOptions } from "./client-tls.js";
 import { readBody } from "./http-body.js";
 import { codeOfHttpStatus } from "./http-status.js";
 import { upstreamError } from "./upstream-error.js";
@@ -44,9 +45,15 @@ export class HttpClient {
     this.#limits = limits;
     // The context's signal is the only timeout.
     this.#pool = import("undici").then(
-      ({ Pool }) =>
+      ({ Pool, buildConnector }) =>
         new Pool(`${address.tls ? "https" : "http"}://${address.authority}`, {
-          socketPath: address.socketPath,
+          connect: (target, done) => {
+            const tls = address.tls ? clientTlsOptions(address) : {};
+            buildConnector({ ...tls, socketPath: address.socketPath })(
+              { ...target, servername: tls.servername },
+              done,
+            );
+          },
           headersTimeout: 0,
           bodyTimeout: 0,
         }),
@@ -60,7 +67,7 @@ export class HttpClient {
       const answer = await (await this.#pool).request({
         method,
         path: this.#address.pathPrefix + path,
-        headers: { ...context.headers, ...headers },
+        headers: { ...context.headers, ...this.#address.access?.headers(), ...headers },
         body: body && joinBytes(body),
         signal,
       });

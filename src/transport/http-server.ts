@@ -1,7 +1,8 @@
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { CallContext } from "../ir/backend.js";
 import { FerryError, invalid, quote } from "../ir/error.js";
+import { admitHttp, setHttpTimeouts } from "./http-admission.js";
 import {
   type HttpApi,
   type HttpReply,
@@ -9,7 +10,7 @@ import {
   type HttpRoute,
   jsonErrorReply,
 } from "./http-api.js";
-import { checkDeclaredLength, readBody } from "./http-body.js";
+import { readBody } from "./http-body.js";
 import type { Relay } from "./http-relay.js";
 import {
   addressOf,
@@ -19,6 +20,7 @@ import {
   removeStaleSocket,
   reportedError,
 } from "./listener.js";
+import { httpServer } from "./server-tls.js";
 
 interface Match {
   readonly api: HttpApi;
@@ -45,17 +47,31 @@ export async function listenHttp(
       const method = request.method === "HEAD" ? "GET" : (request.method as string);
       const path = pathOf(request.url as string);
       const match = findRoute(apis, method, path);
-      if (relay && (!match || match.route.catchAll || relay.claims(path))) {
+      const relayed = relay && (!match || match.route.catchAll || relay.claims(path));
+      const refusal =
+        match?.route.probe && !relayed ? undefined : options.tokens?.refusal(request.headers.authorization);
+      // The token is meant for the sidecar, not for what is behind it.
+      if (options.tokens) delete request.headers.authorization;
+      if (refusal) {
+        request.resume();
+        send(
+          response.setHeader("www-authenticate", "Bearer"),
+          (match?.api.errorReply ?? jsonErrorReply)(refusal),
+        );
+      } else if (relayed) {
+        try {
+          admitHttp(options.admission, request, response, match?.route.probe);
+        } catch (thrown) {
+          return send(response, jsonErrorReply(reportedError(thrown, options.log)));
+        }
         if (awaitsContinue) response.writeContinue();
         relay.forward(request, response);
       } else {
         void serve({ method, path, match, awaitsContinue }, request, response, options);
       }
     };
-  const server = createServer({ keepAliveTimeout: 75_000 }, dispatch(false)).on(
-    "checkContinue",
-    dispatch(true),
-  );
+  const server = httpServer(options.tls, dispatch(false)).on("checkContinue", dispatch(true));
+  setHttpTimeouts(server, options.admission.limits);
   await removeStaleSocket(options.path);
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error) => reject(listenFailure(options, error)));
@@ -83,14 +99,19 @@ async function serve(
   { method, path, match, awaitsContinue }: Arrival,
   request: IncomingMessage,
   response: ServerResponse,
-  { limits, log }: ListenOptions,
+  { limits, admission, log }: ListenOptions,
 ): Promise<void> {
   const context = contextOf(request, response);
   try {
     if (!match) throw new FerryError("NOT_FOUND", `no such route: ${method} ${quote(path)}`);
-    checkDeclaredLength(request.headers, limits);
-    if (awaitsContinue) response.writeContinue();
-    const body = await readBody(request, request.headers, limits);
+    const ticket = admitHttp(admission, request, response, match.route.probe);
+    const body = await readBody(
+      request,
+      request.headers,
+      limits,
+      ticket,
+      () => awaitsContinue && response.writeContinue(),
+    );
     send(
       response,
       await match.route.handle({ method, path, params: decodeParams(match.groups), body }, context),

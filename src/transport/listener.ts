@@ -1,23 +1,29 @@
+import type { OpenRecord } from "../ir/call-record.js";
 import { once } from "node:events";
 import { rmSync, statSync } from "node:fs";
 import { connect } from "node:net";
 import { type FerryError, toFerryError } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Log } from "../ir/log.js";
+import type { Admission } from "./admission.js";
+import type { Guard } from "./guard.js";
 
-export interface ListenOptions {
+export interface ListenOptions extends Guard {
   readonly host: string;
   /** 0 takes any free port. */
   readonly port: number;
   /** A Unix socket to listen on, in place of `host` and `port`. */
   readonly path?: string;
   readonly limits: Limits;
+  readonly admission: Admission;
   readonly log: Log;
+  readonly openRecord?: OpenRecord;
 }
 
 export interface Listener {
   /** `host:port`, with the port really bound, or `unix:path`. */
   readonly address: string;
+  readonly tls?: boolean;
   /** Stops accepting, and gives calls in flight this long to finish. */
   close(graceMs: number): Promise<void>;
 }

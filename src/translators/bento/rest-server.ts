@@ -18,7 +18,13 @@ export function restServer(services: Services): HttpApi {
   return {
     errorReply: jsonErrorReply,
     routes: [
-      { method: "GET", pattern: /^\/livez$/, handle: async () => jsonReply({ live: true }) },
+      {
+        method: "GET",
+        pattern: /^\/livez$/,
+        probe: true,
+        probe: true,
+        handle: async () => jsonReply({ live: true }),
+      },
       {
         method: "GET",
         pattern: /^\/schema\.json$/,

@@ -33,10 +33,18 @@ export function restServer(services: Services): HttpApi {
     errorReply: jsonErrorReply,
     routes: [
       { method: "GET", pattern: /^\/v2$/, handle: async () => jsonReply(SERVER_METADATA) },
-      { method: "GET", pattern: /^\/v2\/health\/live$/, handle: async () => jsonReply({ live: true }) },
+      {
+        method: "GET",
+        pattern: /^\/v2\/health\/live$/,
+        probe: true,
+        probe: true,
+        handle: async () => jsonReply({ live: true }),
+      },
       {
         method: "GET",
         pattern: /^\/v2\/health\/ready$/,
+        probe: true,
+        probe: true,
         handle: async () => readyReply({ ready: await services.isReady() }),
       },
       modelRoute("GET", "", async (ref, context) =>
