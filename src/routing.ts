@@ -61,17 +61,26 @@ export async function openRouting(
   const { limits, device, deviceId, threads, pollMs } = config;
   const all: Opened[] = [];
 
-  async function connect({ url, scheme, settings, tls, credentials }: UpstreamConfig): Promise<Endpoint[]> {
+  async function connect({
+    url,
+    scheme,
+    settings,
+    tls,
+    credentials,
+    ejection,
+  }: UpstreamConfig): Promise<ReplicaSet[]> {
     const access = await lease.take({ tls, credentials }, () =>
       openUpstreamAccess({ tls, credentials }, { pollMs, log }),
     );
-    const replicas: Endpoint[] = [];
-    for (const { text, address } of url)
+    const replicas: ReplicaSet[] = [];
+    for (const { text, address } of url) {
+      const open = (ip?: string): Endpoint => scheme.connect({ ...address, access, ip }, settings, limits);
+      const source = { url: text, resolve: resolverOf(address), open };
+      const key = { text, settings, tls, credentials, ejection };
       replicas.push(
-        await lease.take({ text, settings, tls, credentials }, () =>
-          scheme.connect({ ...address, access }, settings, limits),
-        ),
+        await lease.take(key, () => createReplicaSet(source, { ...ejection, clock: SYSTEM_CLOCK, log })),
       );
+    }
     return replicas;
   }
 

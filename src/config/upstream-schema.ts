@@ -16,6 +16,7 @@ const url = z.string().transform((text, context) => {
 });
 
 const OWN_SHAPE = {
+  ...faultShape,
   url: listOf(url)
     .refine((urls) => urls.length > 0, "expected at least one URL")
     .refine((urls) => new Set(urls.map(({ scheme }) => scheme)).size < 2, "replicas must share one scheme"),

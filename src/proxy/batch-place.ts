@@ -2,6 +2,7 @@ import type { CallContext } from "../ir/backend.js";
 import type { InferRequest } from "../ir/call.js";
 import type { Tensor } from "../ir/tensor.js";
 import type { NamedValue } from "../ir/value.js";
+import { isInSequence } from "./sequence.js";
 
 export interface BatchPlace {
   /** Equal for calls that differ in nothing but their rows. */
@@ -22,10 +23,9 @@ export function batchPlaceOf(request: InferRequest, { headers }: CallContext): B
     parameters,
     graphNames,
     keyed,
-    sequence,
     targets,
   } = request;
-  if (sequence || targets?.length || !inputs.every(isTensor)) return undefined;
+  if (isInSequence(request) || targets?.length || !inputs.every(isTensor)) return undefined;
   const rows = inputs[0]?.value.shape[0];
   if (!rows || inputs.some(({ value }) => value.shape[0] !== rows)) return undefined;
   const forms = inputs

@@ -3,18 +3,31 @@ import type { InferRequest, InferResponse } from "../ir/call.js";
 import { type ErrorCode, FerryError, toFerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import { type Clock, withShareOfDeadline } from "./clock.js";
+import { mayRepeat } from "./retry.js";
+import { isInSequence } from "./sequence.js";
 import type { Target } from "./target.js";
 
 /** The upstream's part of the caller's time; the rest is kept for the fallback. */
 const UPSTREAM_SHARE = 0.7;
 const CANNOT_SERVE: ReadonlySet<ErrorCode> = new Set(["UNAVAILABLE", "DEADLINE_EXCEEDED", "NOT_FOUND"]);
 
+export interface FailoverOptions {
+  /** Whether a call that may have reached the upstream can run again. */
+  readonly idempotent: boolean;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
 /** Answers from the fallback when the upstream is down, too slow or lacks the model. */
-export function failover(upstream: Backend, fallback: Target, clock: Clock, log: Log): Backend {
+export function failover(
+  upstream: Backend,
+  fallback: Target,
+  { idempotent, clock, log }: FailoverOptions,
+): Backend {
   let failedOver = false;
 
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
-    if (request.sequence || !fallback.coversVersion(request)) return upstream.infer(request, context);
+    if (isInSequence(request) || !fallback.coversVersion(request)) return upstream.infer(request, context);
     try {
       const response = await upstream.infer(request, withShareOfDeadline(context, UPSTREAM_SHARE, clock));
       if (failedOver) log.info({ model: request.model }, "the upstream is serving again");
@@ -23,8 +36,8 @@ export function failover(upstream: Backend, fallback: Target, clock: Clock, log:
     } catch (thrown) {
       const error = toFerryError(thrown);
       if (error.fault !== "upstream" || !CANNOT_SERVE.has(error.code) || context.signal.aborted) throw error;
-      if (!failedOver)
-        log.warn({ model: request.model, reason: error.message }, "the fallback is taking over");
+      if (!mayRepeat(request, error, idempotent)) throw error;
+      if (!failedOver) log.warn({ model: request.model, code: error.code }, "the fallback is taking over");
       failedOver = true;
       return fallback
         .infer(request, context)

@@ -3,7 +3,6 @@ import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { FerryError, invalid, quote, quoteAll } from "../ir/error.js";
-import type { Log } from "../ir/log.js";
 import { matchName } from "../ir/names.js";
 import { type ModelInfo, selectSignature } from "../ir/signature.js";
 import { toTensor } from "../ir/to-tensor.js";
@@ -11,20 +10,20 @@ import { asksForLoneOutput, bindCall, reachesIntoGraph } from "./bind-call.js";
 import { completeInputs } from "./bind-inputs.js";
 import { conformReply, selectOutputs } from "./conform-reply.js";
 import { type Contract, type ContractSources, createContracts, firstOfEachSide } from "./contract.js";
-import { failover } from "./failover.js";
+import { type FailoverOptions, failover } from "./failover.js";
+import { mayRepeat } from "./retry.js";
 
-export interface RouteOptions extends ContractSources {
+export interface RouteOptions extends ContractSources, FailoverOptions {
   readonly cast: CastMode;
-  readonly log: Log;
 }
 
 /** Presents one signature to callers, whichever target answers. */
 export function createRoute(options: RouteOptions): Backend {
-  const { primary, fallback, cast, clock, log } = options;
+  const { primary, fallback, cast, idempotent } = options;
   // Whether images can be decoded is for each target to say.
   const fit = { cast, keepsImages: true };
   const contracts = createContracts(options);
-  const targets = fallback ? failover(primary, fallback, clock, log) : primary;
+  const targets = fallback ? failover(primary, fallback, options) : primary;
 
   function bind(request: InferRequest, { firm, observed, borrowed }: Contract): InferRequest {
     if (reachesIntoGraph(request, firm, primary.carries)) return request;
@@ -74,7 +73,7 @@ export function createRoute(options: RouteOptions): Backend {
       await primary.refresh(request, context);
       const fresh = await contracts.of(request, context);
       const unchanged = fresh.primary instanceof Error || isDeepStrictEqual(fresh.primary, contract.primary);
-      if (unchanged || request.sequence) throw error;
+      if (unchanged || !mayRepeat(request, error, idempotent)) throw error;
       return call(request, fresh, context);
     }
   }

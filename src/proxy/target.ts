@@ -1,15 +1,16 @@
-import type { Backend, CallContext, Endpoint, Feature } from "../ir/backend.js";
+import type { Backend, CallContext, Feature } from "../ir/backend.js";
 import type { ModelRef, ServedBy } from "../ir/call.js";
 import type { Log } from "../ir/log.js";
 import { type Signature, soleSignature } from "../ir/signature.js";
 import { adapt } from "./adapt.js";
-import { balance } from "./balance.js";
+import type { Reachable } from "./balance.js";
 import { type BatchSettings, withBatching } from "./batch.js";
 import type { Clock } from "./clock.js";
 import { fitBatch } from "./fit-batch.js";
 import { withForwardedHeaders } from "./forward-headers.js";
 import { type Hooks, withHooks } from "./hooks.js";
 import { type CachedBackend, withMetadataCache } from "./metadata-cache.js";
+import { recordAttempts, recordLookups } from "./record-attempts.js";
 import { carriedRef } from "./refuse-uncarried.js";
 import { mapRef, type RefMapping, remapRef } from "./remap-ref.js";
 import { remapTensors, type TensorMapping } from "./remap-tensors.js";
@@ -35,32 +36,32 @@ export interface Target extends CachedBackend {
   coversVersion(ref: ModelRef): boolean;
 }
 
-/** Assembles the layers between a route and its replicas, from the inside out. */
-export function createTarget(replicas: readonly Endpoint[], options: TargetOptions): Target {
+/** Assembles the layers between a route and its endpoint, from the inside out. */
+export function createTarget(endpoint: Reachable, options: TargetOptions): Target {
   const { role, signature, hooks, batching, timeoutMs, limits, clock } = options;
-  const { carries } = replicas[0] as Endpoint;
+  const { carries } = endpoint;
   const who = role === "embedded" ? "embedded model" : role;
 
   function decodesImages(ref: ModelRef, context: CallContext): Promise<boolean> {
-    const answers = (bounded: CallContext): Promise<boolean>[] =>
-      replicas.map(async (replica) => replica.decodesImages?.(ref, { ...bounded, headers: {} }) ?? false);
+    const answer = async (bounded: CallContext): Promise<boolean> =>
+      endpoint.decodesImages?.(ref, { ...bounded, headers: {} }) ?? false;
     // With no answer the images go as they are, so that the call finds the upstream down and the fallback takes it.
-    return within(LOOKUP_TIMEOUT_MS, context, clock, (bounded) => Promise.any(answers(bounded))).catch(
-      () => true,
-    );
+    return within(LOOKUP_TIMEOUT_MS, context, clock, answer).catch(() => true);
   }
 
-  const balanced = balance(replicas.map((replica) => withTimeout(replica, timeoutMs, clock)));
+  const timed = withTimeout(endpoint, timeoutMs, clock);
   const batched = batching
-    ? withBatching(balanced, { ...batching, timeoutMs, maxBytes: limits.maxMessageBytes / 2 }, clock)
-    : balanced;
+    ? withBatching(timed, { ...batching, timeoutMs, maxBytes: limits.maxMessageBytes / 2 }, clock)
+    : timed;
   const reached = withForwardedHeaders(batched, options.forwardHeaders);
   const declared = signature
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
   // An embedded model's metadata is at hand, and changes with each version.
   const cached =
-    role === "upstream" ? withMetadataCache(declared, clock) : { ...declared, refresh: async () => {} };
+    role === "upstream"
+      ? recordLookups(withMetadataCache(declared, clock))
+      : { ...declared, refresh: async () => {} };
   const adapted = adapt(cached, { ...options, who, carries, decodesImages });
   const mapped = fitBatch(remapTensors(remapRef(adapted, options), options));
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;

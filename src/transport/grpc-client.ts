@@ -23,21 +23,18 @@ export class GrpcClient {
 
   constructor(address: Address, limits: Limits) {
     this.#access = address.access;
-    this.#client = new grpc.Client(
-      address.socketPath ? `unix:${address.socketPath}` : `dns:${address.authority}`,
-      grpcChannelCredentials(address),
-      {
-        "grpc.max_receive_message_length": limits.maxMessageBytes,
-        "grpc.enable_channelz": 0,
-        "grpc.enable_retries": 0,
-        "grpc.enable_http_proxy": 0,
-        "grpc.use_local_subchannel_pool": 1,
-        // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
-        "grpc.initial_reconnect_backoff_ms": 100,
-        "grpc.max_reconnect_backoff_ms": 1000,
-        "grpc-node.flow_control_window": WINDOW_BYTES,
-      },
-    );
+    this.#client = new grpc.Client(channelTarget(address), grpcChannelCredentials(address), {
+      "grpc.max_receive_message_length": limits.maxMessageBytes,
+      ...(address.ip && { "grpc.default_authority": address.authority }),
+      "grpc.enable_channelz": 0,
+      "grpc.enable_retries": 0,
+      "grpc.enable_http_proxy": 0,
+      "grpc.use_local_subchannel_pool": 1,
+      // Calls fail at once between attempts to reconnect, and the default wait grows to two minutes.
+      "grpc.initial_reconnect_backoff_ms": 100,
+      "grpc.max_reconnect_backoff_ms": 1000,
+      "grpc-node.flow_control_window": WINDOW_BYTES,
+    });
   }
 
   async unary<Req, Res>(
@@ -140,6 +137,13 @@ export class GrpcClient {
   close(): void {
     this.#client.close();
   }
+}
+
+function channelTarget({ authority, socketPath, ip }: Address): string {
+  if (socketPath) return `unix:${socketPath}`;
+  if (!ip) return `dns:${authority}`;
+  const port = /:(\d+)$/.exec(authority)?.[1] ?? 443;
+  return ip.includes(":") ? `ipv6:[${ip}]:${port}` : `ipv4:${ip}:${port}`;
 }
 
 function oneReply<Res>(

@@ -50,7 +50,7 @@ export class HttpClient {
           connect: (target, done) => {
             const tls = address.tls ? clientTlsOptions(address) : {};
             buildConnector({ ...tls, socketPath: address.socketPath })(
-              { ...target, servername: tls.servername },
+              { ...target, hostname: address.ip ?? target.hostname, servername: tls.servername },
               done,
             );
           },

@@ -3,6 +3,9 @@ import { FerryError } from "../../src/ir/error.js";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { tensor, valuesOf } from "../../src/ir/make-tensor.js";
 import { soleSignature, UNKNOWN_MODEL } from "../../src/ir/signature.js";
+import { balance } from "../../src/proxy/balance.js";
+import { createReplicaSet } from "../../src/proxy/replica-set.js";
+import { withRetries } from "../../src/proxy/retry.js";
 import { createRoute } from "../../src/proxy/route.js";
 import { createTarget } from "../../src/proxy/target.js";
 
@@ -78,13 +81,36 @@ export function fakeEndpoint({
 
 export function routeOver(
   upstream,
-  { fallback, signature, cast = "round", upstreamSettings, fallbackSettings } = {},
+  {
+    fallback,
+    signature,
+    cast = "round",
+    upstreamSettings,
+    fallbackSettings,
+    retry,
+    idempotent = true,
+    resolve,
+  } = {},
 ) {
   const clock = pausedClock();
   const warnings = [];
   const log = { debug() {}, info() {}, error() {}, warn: (fields) => warnings.push(fields) };
-  const target = (endpoints, role, settings) =>
-    createTarget([endpoints].flat(), {
+  // With `resolve`, `upstream` gives the endpoint at an address.
+  const sources = resolve
+    ? [{ url: "name", resolve, open: upstream }]
+    : [upstream].flat().map((each, index) => ({ url: `replica ${index}`, open: () => each }));
+  const sets = sources.map((source) => createReplicaSet(source, { failures: 5, probeMs: 500, clock, log }));
+  const balanced = balance(sets, { hasFallback: Boolean(fallback), clock });
+  const retried = withRetries(balanced, {
+    attempts: 1,
+    backoffMs: 25,
+    budgetPercent: 20,
+    ...retry,
+    idempotent,
+    clock,
+  });
+  const target = (endpoint, role, settings) =>
+    createTarget(endpoint, {
       ...{
         inputs: [],
         outputs: [],
@@ -106,14 +132,15 @@ export function routeOver(
       },
     });
   const route = createRoute({
-    ...{ signature, cast, clock, log },
-    primary: target(upstream, "upstream", upstreamSettings),
+    ...{ signature, cast, idempotent, clock, log },
+    primary: target(retried, "upstream", upstreamSettings),
     fallback: fallback && target(fallback, "fallback", fallbackSettings),
   });
   const contextOf = (context) => ({ signal: new AbortController().signal, headers: {}, ...context });
   return {
     clock,
     warnings,
+    close: () => Promise.all(sets.map((set) => set.close())),
     infer: (request = {}, context = {}) =>
       route.infer({ model: "m", inputs: [scalarIn()], ...request }, contextOf(context)),
     status: () => route.status({ model: "m" }, contextOf({})),
