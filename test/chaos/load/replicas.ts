@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { MODELS, UPSTREAM_TIMEOUT_MS } from "./config.js";
+import type { Serve } from "./processes.js";
+import { type Events, type Random, until } from "./schedule.js";
+import type { Traffic } from "./traffic.js";
+
+export type Replica = Awaited<ReturnType<typeof startReplica>>;
+
+/** Below the range that the kernel hands out, so that no other socket is given a dead replica's port. */
+let nextPort = 20_000 + (process.pid % 1000) * 10;
+
+async function freePort() {
+  for (let attempt = 0; attempt < 100; attempt++) {
+    const port = nextPort++;
+    const server = createServer().listen(port, "127.0.0.1");
+    const isFree = await once(server, "listening").then(
+      () => true,
+      () => false,
+    );
+    await once(server.close(), "close");
+    if (isFree) return port;
+  }
+  throw new Error("no free port for a replica");
+}
+
+export async function startReplica(serve: Serve, modelPath: string) {
+  const ports = { grpc: await freePort(), http: await freePort() };
+  const start = () =>
+    serve("--model", `triple=${modelPath}`, "--port", `${ports.grpc}`, "--rest-port", `${ports.http}`);
+  let served = await start();
+  return {
+    ports,
+    async killDuring(outage: () => Promise<unknown>) {
+      await served.kill();
+      await outage();
+      served = await start();
+    },
+    async freezeDuring(outage: () => Promise<unknown>) {
+      served.child.kill("SIGSTOP");
+      await outage();
+      served.child.kill("SIGCONT");
+    },
+  };
+}
+
+export function replicaEvents(replicas: Replica[], traffic: Traffic, random: Random): Events {
+  async function everyModelAnswersFrom(backend: string) {
+    const before = MODELS.map((model) => traffic.count(model, backend));
+    await until(`the ${backend} answers for every model`, () =>
+      MODELS.every((model, i) => traffic.count(model, backend) > before[i]),
+    );
+  }
+
+  const one = (fault: "killDuring" | "freezeDuring") => async () => {
+    // Some freezes end before the upstream's timeout and some after, so that late replies arrive too.
+    await replicas[random(replicas.length)][fault](() => sleep(200 + random(2 * UPSTREAM_TIMEOUT_MS)));
+    await everyModelAnswersFrom("upstream");
+  };
+  const all = (fault: "killDuring" | "freezeDuring") => async () => {
+    await Promise.all(replicas.map((replica) => replica[fault](() => everyModelAnswersFrom("fallback"))));
+    await everyModelAnswersFrom("upstream");
+  };
+  return {
+    "kill and restart one replica": one("killDuring"),
+    "freeze one replica": one("freezeDuring"),
+    "kill and restart every replica": all("killDuring"),
+    "freeze every replica": all("freezeDuring"),
+  };
+}
