@@ -18,7 +18,7 @@ const root = process.argv[2] ?? "src";
 
 /** Why `from` may not import `to`, each a path under the root split at its slashes. */
 function objection(from, to) {
-  if (from.length === 1 || from[0] === "cli" || from[0] === "library") return undefined;
+  if (from.length === 1 || ["cli", "library", "workers"].includes(from[0])) return undefined;
   if (!Object.hasOwn(ALLOWED, from[0])) return `${from[0]}/ has no place in the list of layers`;
   if (from[0] !== to[0])
     return ALLOWED[from[0]].includes(to[0]) ? undefined : `${from[0]}/ may not import ${to[0]}`;

@@ -1,0 +1,31 @@
+// What the primary and a worker can ask of each other.
+import type { RouteSummary } from "../routing.js";
+import type { Sidecar } from "../sidecar.js";
+import type { Snapshot } from "./metric-totals.js";
+import type { PackedError } from "./packed-error.js";
+import type { ModelMethods } from "./shared-models.js";
+import type { StoreMethods } from "./shared-store.js";
+import type { StreamMethods } from "./streams.js";
+
+export interface Started extends Pick<Sidecar, "grpcAddress" | "restAddress" | "listeners"> {
+  readonly routes: readonly RouteSummary[];
+}
+
+/** What concerns all the workers. */
+export interface GroupMethods {
+  /** The port of the listener at this position in `listenersOf`. */
+  portOf(position: number): Promise<number | undefined>;
+  reloadAll(nothing: undefined): Promise<void>;
+  metricsText(nothing: undefined): Promise<string>;
+}
+
+export interface PrimaryMethods extends GroupMethods, ModelMethods, StoreMethods {
+  started(started: Started): void;
+  failed(error: PackedError): void;
+}
+
+export interface WorkerMethods extends StreamMethods {
+  reload(nothing: undefined): Promise<void>;
+  snapshot(nothing: undefined): Promise<Snapshot>;
+  drain(nothing: undefined): Promise<void>;
+}
