@@ -57,7 +57,8 @@ export function createReplicaSet({ url, resolve, open }: ReplicaSource, options:
   return {
     carries: sample.carries,
     async current(): Promise<readonly Replica[]> {
-      if (resolve) await (resolving ??= lookUp(resolve));
+      resolving ??= resolve && lookUp(resolve);
+      await resolving;
       return replicas;
     },
     async close(): Promise<void> {

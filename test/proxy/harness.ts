@@ -132,6 +132,7 @@ export function routeOver(
       },
     });
   const route = createRoute({
+    limits: DEFAULT_LIMITS,
     ...{ signature, cast, idempotent, clock, log },
     primary: target(retried, "upstream", upstreamSettings),
     fallback: fallback && target(fallback, "fallback", fallbackSettings),
@@ -140,7 +141,6 @@ export function routeOver(
   return {
     clock,
     warnings,
-    close: () => Promise.all(sets.map((set) => set.close())),
     infer: (request = {}, context = {}) =>
       route.infer({ model: "m", inputs: [scalarIn()], ...request }, contextOf(context)),
     status: () => route.status({ model: "m" }, contextOf({})),
