@@ -3,6 +3,7 @@
 import { PROTOS } from "./codecs/protobuf/schema.js";
 import type { Config, ListenerConfig } from "./config/schema.js";
 import { adminApi } from "./telemetry/admin-api.js";
+import type { Exposition } from "./telemetry/exposition.js";
 import type { Telemetry } from "./telemetry/open-telemetry.js";
 import { TRANSLATORS } from "./translators/list.js";
 import type { Services } from "./translators/translator.js";
@@ -10,10 +11,12 @@ import type { Admission } from "./transport/admission.js";
 import { healthRoutes } from "./transport/grpc-health.js";
 import { reflectionRoutes } from "./transport/grpc-reflection.js";
 import { listenGrpc } from "./transport/grpc-server.js";
-import { type Guard, withGuard } from "./transport/guard.js";
+import type { Guard } from "./transport/guard.js";
 import { openRelay } from "./transport/http-relay.js";
 import { listenHttp } from "./transport/http-server.js";
 import type { Listener } from "./transport/listener.js";
+
+type Exposed = Pick<Telemetry, "measure" | "openRecord"> & { readonly registry: Exposition };
 
 /** The two main ports, and then the config's `listeners`. */
 export function listenersOf(config: Config): ListenerConfig[] {
@@ -24,30 +27,17 @@ export function listenersOf(config: Config): ListenerConfig[] {
   ];
 }
 
-export function listen(
+export async function listen(
   listener: ListenerConfig,
   config: Config,
   services: Services,
   admission: Admission,
-  telemetry: Telemetry,
-): Promise<Listener> {
-  const { auth, pollMs } = config;
-  const tls = listener.tls === null ? undefined : (listener.tls ?? config.tls);
-  return withGuard({ tls, auth }, { pollMs, log: services.log }, (guard) =>
-    open(guard, listener, config, services, telemetry),
-  );
-}
-
-async function open(
+  telemetry: Exposed,
   guard: Guard,
-  listener: ListenerConfig,
-  config: Config,
-  services: Services,
-  metrics: Omit<Metrics, "registry"> & { readonly registry: Exposition },
 ): Promise<Listener> {
   const { protocol, host = config.host, port = 0, path, relay: relayed = config.relay } = listener;
   const { limits, log, isReady } = services;
-  const options = { ...guard, host, port, path, limits, admission, log };
+  const options = { ...guard, host, port, path, limits, admission, log, openRecord: telemetry.openRecord };
   const served = Object.entries(TRANSLATORS).map(
     ([name, translator]) =>
       [translator, { ...services, backend: telemetry.measure(services.backend, name) }] as const,

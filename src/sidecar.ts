@@ -13,6 +13,7 @@ import { createLog } from "./telemetry/log.js";
 import { openTelemetry } from "./telemetry/open-telemetry.js";
 import { LISTENER_SETTINGS, TRANSLATORS } from "./translators/list.js";
 import { Admission } from "./transport/admission.js";
+import { createGuards } from "./transport/guard.js";
 import type { Listener } from "./transport/listener.js";
 
 /** The other keys are read once, at start. */
@@ -62,7 +63,7 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
   const { host = ALONE } = options;
   let closing: Promise<void> | undefined;
   const log = createLog(config);
-  const listeners: (Listener & { protocol: "grpc" | "rest" })[] = [];
+  const listeners: (Listener & { protocol: "grpc" | "rest"; tls: boolean })[] = [];
   const resources: { close(): Promise<void> }[] = [];
 
   function own<T extends { close(): Promise<void> }>(resource: T): T {
@@ -109,8 +110,10 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
     }
 
     const admission = new Admission(limits);
-    const exposed = { ...metrics, registry: host.expose(metrics.registry) };
+    const exposed = { ...telemetry, registry: host.expose(telemetry.registry) };
+    const guards = own(createGuards(config, { pollMs: config.pollMs, log }));
     for (const listener of options.listen === false ? [] : await host.place(listenersOf(config))) {
+      const guard = guards.of(listener.tls);
       const settingsFor = listenerSettings(() => routing.current().config, listener);
       const services = {
         backend: router,
@@ -122,7 +125,8 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
         settingsFor,
       };
       listeners.push({
-        ...(await listen(listener, config, services, admission, telemetry)),
+        ...(await listen(listener, config, services, admission, exposed, guard)),
+        tls: guard.tls !== undefined,
         protocol: listener.protocol,
       });
     }

@@ -9,20 +9,18 @@ export function adminApi(isReady: () => Promise<boolean>, registry: Exposition):
         method: "GET",
         pattern: /^\/healthz$/,
         probe: true,
-        probe: true,
         handle: async () => jsonReply({ live: true }),
       },
       {
         method: "GET",
         pattern: /^\/readyz$/,
         probe: true,
-        probe: true,
         handle: () => isReady().then((ready) => jsonReply({ ready }, ready ? 200 : 503)),
       },
       {
         method: "GET",
         pattern: /^\/metrics$/,
-        probe: true,
+        unmetered: true,
         handle: async () => ({
           headers: { "content-type": registry.contentType },
           body: [Buffer.from(await registry.metrics())],

@@ -6,8 +6,10 @@ type Handler<In, Out> = (input: In, context: CallContext) => Out;
 /** A served RPC, over bytes. Decoding happens in here, because grpc-js hides the message of a decoder's error. */
 export type GrpcRoute = {
   readonly path: string;
-  /** A liveness or readiness probe, which needs no token. */
+  /** A liveness or readiness probe, which needs no token and is answered however busy the sidecar is. */
   readonly probe?: boolean;
+  /** Each streamed request is in use until its one reply, and not just until the next is read. */
+  readonly repliesToEach?: boolean;
 } & (
   | { readonly type: "unary"; readonly handle: Handler<Uint8Array, Promise<Uint8Array>> }
   | {
@@ -17,10 +19,6 @@ export type GrpcRoute = {
   | { readonly type: "serverStream"; readonly handle: Handler<Uint8Array, AsyncIterable<Uint8Array>> }
   | { readonly type: "bidi"; readonly handle: Handler<AsyncIterable<Uint8Array>, AsyncIterable<Uint8Array>> }
 );
-
-export function asProbe(route: GrpcRoute): GrpcRoute {
-  return { ...route, probe: true };
-}
 
 export function unary<Req, Res>(
   { path, request, response }: GrpcMethod<Req, Res>,

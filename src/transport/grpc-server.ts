@@ -3,10 +3,11 @@ import type { Readable } from "node:stream";
 import * as grpc from "@grpc/grpc-js";
 import type { CallContext } from "../ir/backend.js";
 import { bytesOf } from "../ir/bytes.js";
-import { FerryError, STATUS_CODES } from "../ir/error.js";
-import type { Log } from "../ir/log.js";
+import { REQUEST_ID_HEADER } from "../ir/call-record.js";
+import { FerryError, STATUS_CODES, toFerryError } from "../ir/error.js";
 import { boundedServer } from "./grpc-bounded-server.js";
 import type { GrpcIntake } from "./grpc-intake.js";
+import { textHeaders } from "./grpc-refusal.js";
 import type { GrpcRoute } from "./grpc-routes.js";
 import {
   addressOf,
@@ -14,7 +15,6 @@ import {
   type ListenOptions,
   listenFailure,
   removeStaleSocket,
-  reportedError,
 } from "./listener.js";
 import { grpcServerCredentials } from "./server-tls.js";
 import { tokenInterceptors } from "./tokens.js";
@@ -30,7 +30,7 @@ export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOp
   const { server, intakeOf } = boundedServer(routes, options);
   for (const route of routes) {
     const handler = (call: Call, respond: grpc.sendUnaryData<Uint8Array>): void =>
-      void serve(route, call, intakeOf(call), respond, options.log);
+      void serve(route, call, intakeOf(call), respond, options);
     server.register(
       route.path,
       handler as grpc.UntypedHandleCall,
@@ -61,7 +61,7 @@ async function serve(
   call: Call,
   intake: GrpcIntake,
   respond: grpc.sendUnaryData<Uint8Array>,
-  log: Log,
+  { openRecord }: ListenOptions,
 ): Promise<void> {
   const controller = new AbortController();
   const deadlineMs = Number(call.getDeadline());
@@ -74,10 +74,14 @@ async function serve(
   call.once("cancelled", onCancel);
   // Sent as both headers and trailers, since client libraries differ in which of them they show.
   const metadata = new grpc.Metadata();
+  const headers = textHeaders(call.metadata);
+  const record = openRecord?.(route.path, headers);
+  if (record) metadata.set(REQUEST_ID_HEADER, record.requestId);
   const context: CallContext = {
+    record,
     signal: controller.signal,
     deadlineMs: Number.isFinite(deadlineMs) ? deadlineMs : undefined,
-    headers: textHeaders(call.metadata),
+    headers,
     setReplyHeader: (name, value) => metadata.set(name, value),
   };
   const streamsReplies = route.type === "serverStream" || route.type === "bidi";
@@ -100,12 +104,18 @@ async function serve(
       call.end(metadata);
     }
   } catch (thrown) {
+    record?.fail(context.signal.reason ?? thrown);
     if (context.signal.aborted) return;
-    const error = reportedError(thrown, log);
-    const status = { code: STATUS_CODES.indexOf(error.code), details: error.message.toWellFormed() };
+    const error = toFerryError(thrown);
+    const status = {
+      code: STATUS_CODES.indexOf(error.code),
+      details: error.message.toWellFormed(),
+      metadata,
+    };
     if (streamsReplies) call.emit("error", status);
     else respond(status);
   } finally {
+    record?.end();
     // grpc-js also emits this event when a call ends well.
     call.off("cancelled", onCancel);
   }
@@ -126,12 +136,4 @@ async function* incoming(
     if (!route.repliesToEach) intake.consumed();
   }
   signal.throwIfAborted();
-}
-
-function textHeaders(metadata: grpc.Metadata): CallContext["headers"] {
-  return Object.fromEntries(
-    Object.entries(metadata.getMap()).filter(
-      (entry): entry is [string, string] => typeof entry[1] === "string",
-    ),
-  );
 }

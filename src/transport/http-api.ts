@@ -25,10 +25,10 @@ export interface HttpRoute {
   readonly pattern: RegExp;
   /** It only words the error for paths that no other route has, so a relay comes before it. */
   readonly catchAll?: boolean;
-  /** Health or metrics, which are answered however busy the sidecar is. */
+  /** A liveness or readiness probe, which needs no token and is answered under overload too. */
   readonly probe?: boolean;
-  /** A liveness or readiness probe, which needs no token. */
-  readonly probe?: boolean;
+  /** Answered under overload too, though it needs a token. */
+  readonly unmetered?: boolean;
   /** The request's headers are in the context. */
   handle(request: HttpRequest, context: CallContext): Promise<HttpReply>;
 }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { CallContext } from "../ir/backend.js";
-import { FerryError, invalid, quote } from "../ir/error.js";
-import { admitHttp, setHttpTimeouts } from "./http-admission.js";
+import { REQUEST_ID_HEADER } from "../ir/call-record.js";
+import { FerryError, invalid, quote, toFerryError } from "../ir/error.js";
+import { admitHttp, httpTimeouts } from "./http-admission.js";
 import {
   type HttpApi,
   type HttpReply,
@@ -17,8 +18,8 @@ import {
   type Listener,
   type ListenOptions,
   listenFailure,
+  recordRefusal,
   removeStaleSocket,
-  reportedError,
 } from "./listener.js";
 import { httpServer } from "./server-tls.js";
 
@@ -52,17 +53,21 @@ export async function listenHttp(
         match?.route.probe && !relayed ? undefined : options.tokens?.refusal(request.headers.authorization);
       // The token is meant for the sidecar, not for what is behind it.
       if (options.tokens) delete request.headers.authorization;
+      const refuse = (error: FerryError, reply: HttpApi["errorReply"]): void => {
+        const requestId = recordRefusal(options, `${method} ${path}`, request.headers, error);
+        if (requestId) response.setHeader(REQUEST_ID_HEADER, requestId);
+        send(response, reply(error));
+      };
       if (refusal) {
         request.resume();
-        send(
-          response.setHeader("www-authenticate", "Bearer"),
-          (match?.api.errorReply ?? jsonErrorReply)(refusal),
-        );
+        response.setHeader("www-authenticate", "Bearer");
+        refuse(refusal, match?.api.errorReply ?? jsonErrorReply);
       } else if (relayed) {
         try {
-          admitHttp(options.admission, request, response, match?.route.probe);
+          admitHttp(options.admission, request, response, match?.route);
         } catch (thrown) {
-          return send(response, jsonErrorReply(reportedError(thrown, options.log)));
+          refuse(toFerryError(thrown), jsonErrorReply);
+          return;
         }
         if (awaitsContinue) response.writeContinue();
         relay.forward(request, response);
@@ -70,8 +75,11 @@ export async function listenHttp(
         void serve({ method, path, match, awaitsContinue }, request, response, options);
       }
     };
-  const server = httpServer(options.tls, dispatch(false)).on("checkContinue", dispatch(true));
-  setHttpTimeouts(server, options.admission.limits);
+  const server = httpServer(options.tls, httpTimeouts(options.admission.limits), dispatch(false)).on(
+    "checkContinue",
+    dispatch(true),
+  );
+  server.setTimeout(options.admission.limits.transferTimeoutMs);
   await removeStaleSocket(options.path);
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error) => reject(listenFailure(options, error)));
@@ -99,12 +107,14 @@ async function serve(
   { method, path, match, awaitsContinue }: Arrival,
   request: IncomingMessage,
   response: ServerResponse,
-  { limits, admission, log }: ListenOptions,
+  { limits, admission, openRecord }: ListenOptions,
 ): Promise<void> {
-  const context = contextOf(request, response);
+  const record = openRecord?.(`${method} ${path}`, request.headers);
+  if (record) response.setHeader(REQUEST_ID_HEADER, record.requestId);
+  const context = { ...contextOf(request, response), record };
   try {
     if (!match) throw new FerryError("NOT_FOUND", `no such route: ${method} ${quote(path)}`);
-    const ticket = admitHttp(admission, request, response, match.route.probe);
+    const ticket = admitHttp(admission, request, response, match.route);
     const body = await readBody(
       request,
       request.headers,
@@ -112,15 +122,20 @@ async function serve(
       ticket,
       () => awaitsContinue && response.writeContinue(),
     );
+    record?.received();
     send(
       response,
       await match.route.handle({ method, path, params: decodeParams(match.groups), body }, context),
     );
   } catch (thrown) {
+    const gone = request.socket.destroyed && !(thrown instanceof FerryError);
+    record?.fail(gone ? callerLeft() : thrown);
     if (request.socket.destroyed) return;
     // Discarding the rest of the body lets a client that writes before it reads see the refusal.
     request.resume();
-    send(response, (match?.api.errorReply ?? jsonErrorReply)(reportedError(thrown, log)));
+    send(response, (match?.api.errorReply ?? jsonErrorReply)(toFerryError(thrown)));
+  } finally {
+    record?.end();
   }
 }
 
@@ -149,11 +164,14 @@ function decodeParams(groups: HttpRequest["params"]): HttpRequest["params"] {
   }
 }
 
+function callerLeft(): FerryError {
+  return new FerryError("CANCELLED", "the caller closed the connection");
+}
+
 function contextOf(request: IncomingMessage, response: ServerResponse): CallContext {
   const controller = new AbortController();
   response.once("close", () => {
-    if (!response.writableEnded)
-      controller.abort(new FerryError("CANCELLED", "the caller closed the connection"));
+    if (!response.writableEnded) controller.abort(callerLeft());
   });
   return {
     signal: controller.signal,

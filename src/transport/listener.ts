@@ -1,8 +1,8 @@
-import type { OpenRecord } from "../ir/call-record.js";
 import { once } from "node:events";
 import { rmSync, statSync } from "node:fs";
 import { connect } from "node:net";
-import { type FerryError, toFerryError } from "../ir/error.js";
+import type { CallContext } from "../ir/backend.js";
+import type { OpenRecord } from "../ir/call-record.js";
 import type { Limits } from "../ir/limits.js";
 import type { Log } from "../ir/log.js";
 import type { Admission } from "./admission.js";
@@ -23,7 +23,6 @@ export interface ListenOptions extends Guard {
 export interface Listener {
   /** `host:port`, with the port really bound, or `unix:path`. */
   readonly address: string;
-  readonly tls?: boolean;
   /** Stops accepting, and gives calls in flight this long to finish. */
   close(graceMs: number): Promise<void>;
 }
@@ -33,11 +32,17 @@ export function addressOf({ host, port, path }: Pick<ListenOptions, "host" | "po
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-/** The error to send for whatever a handler threw. The cause, which the caller does not get, is logged. */
-export function reportedError(thrown: unknown, log: Log): FerryError {
-  const error = toFerryError(thrown);
-  if (error.fault === "sidecar") log.error({ err: error.cause ?? error }, error.message);
-  return error;
+/** Records a call that is refused before any handler has it. Returns the request id, for the reply. */
+export function recordRefusal(
+  { openRecord }: Pick<ListenOptions, "openRecord">,
+  route: string,
+  headers: CallContext["headers"],
+  error: unknown,
+): string | undefined {
+  const record = openRecord?.(route, headers);
+  record?.fail(error);
+  record?.end();
+  return record?.requestId;
 }
 
 const REASONS: readonly (readonly [RegExp, string])[] = [

@@ -3,6 +3,7 @@ import { onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { UNKNOWN_MODEL } from "../../src/ir/signature.js";
 import { listenGrpc } from "../../src/transport/grpc-server.js";
+import { listenOptions } from "../transport/support.js";
 
 export const context = { signal: new AbortController().signal, headers: {} };
 
@@ -16,7 +17,7 @@ export async function listenerFor(translator, overrides = {}) {
     ...rest,
     infer: (request) => calls.push(request) && infer(request),
   };
-  const options = { host: "127.0.0.1", port: 0, limits: DEFAULT_LIMITS, log: console };
+  const options = { ...listenOptions(), limits: DEFAULT_LIMITS, log: console };
   const listener = await listenGrpc(translator.grpc({ backend, limits: DEFAULT_LIMITS }), options);
   onTestFinished(() => listener.close(0));
   return { address: listener.address, calls };

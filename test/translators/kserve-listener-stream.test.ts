@@ -5,6 +5,7 @@ import { FerryError } from "../../src/ir/error.js";
 import { DEFAULT_LIMITS as limits } from "../../src/ir/limits.js";
 import { kserve } from "../../src/translators/kserve/index.js";
 import { listenGrpc } from "../../src/transport/grpc-server.js";
+import { listenOptions } from "../transport/support.js";
 import { grpcClientAt, hex, service } from "./kserve-support.js";
 
 /** A stream to a backend whose calls each wait to be let go. */
@@ -19,7 +20,7 @@ async function openStream(settings = {}, deserialize = service.ModelStreamInfer.
     });
   const listener = await listenGrpc(
     kserve.grpc({ backend: { infer }, limits, settingsFor: () => settings, isReady: async () => true }),
-    { host: "127.0.0.1", port: 0, limits, log: console },
+    { ...listenOptions(), limits, log: console },
   );
   onTestFinished(() => listener.close(0));
   const client = grpcClientAt(listener.address);

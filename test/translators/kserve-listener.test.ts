@@ -10,6 +10,7 @@ import { kserve } from "../../src/translators/kserve/index.js";
 import { listenGrpc } from "../../src/transport/grpc-server.js";
 import { listenHttp } from "../../src/transport/http-server.js";
 import type { Listener } from "../../src/transport/listener.js";
+import { listenOptions } from "../transport/support.js";
 import { hex, LENGTH, numbers, ONE_TWO, plain, service, strings } from "./kserve-support.js";
 
 const limits = { ...DEFAULT_LIMITS, maxMessageBytes: 4096 };
@@ -36,7 +37,7 @@ const backend = {
 
 beforeAll(async () => {
   const services = { backend, limits, settingsFor: () => ({}), isReady: async () => ready };
-  const options = { host: "127.0.0.1", port: 0, limits, log: console };
+  const options = { ...listenOptions(), limits, log: console };
   listeners = [
     await listenGrpc(kserve.grpc(services), options),
     await listenHttp([kserve.http(services)], options),

@@ -1,4 +1,5 @@
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
+import { listenOptions as transportOptions } from "../transport/support.js";
 
 export const bytes = (array) => Buffer.from(array.buffer, array.byteOffset, array.byteLength);
 export const floats = (shape, ...values) => ({
@@ -15,7 +16,7 @@ export const strings = (shape, ...values) => ({
 });
 export const context = { signal: new AbortController().signal, headers: {} };
 export const limits = { ...DEFAULT_LIMITS, maxMessageBytes: 4096 };
-export const listenOptions = { host: "127.0.0.1", port: 0, limits, log: console };
+export const listenOptions = { ...transportOptions(), limits, log: console };
 export const addressOf = (port) => ({ authority: `127.0.0.1:${port}`, tls: false, pathPrefix: "" });
 
 export const SIGNATURE = {

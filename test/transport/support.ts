@@ -1,4 +1,5 @@
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
+import { Admission, DEFAULT_ADMISSION } from "../../src/transport/admission.js";
 
 const ignore = () => {};
 
@@ -8,6 +9,7 @@ export const listenOptions = (limits = {}) => ({
   host: "127.0.0.1",
   port: 0,
   limits: { ...DEFAULT_LIMITS, ...limits },
+  admission: new Admission({ ...DEFAULT_ADMISSION, ...limits }),
   log: { debug: ignore, info: ignore, warn: ignore, error: ignore },
 });
 

@@ -22,7 +22,6 @@ export function restServer(services: Services): HttpApi {
         method: "GET",
         pattern: /^\/livez$/,
         probe: true,
-        probe: true,
         handle: async () => jsonReply({ live: true }),
       },
       {

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { CallContext } from "../../ir/backend.js";
 import type { InferRequest } from "../../ir/call.js";
+import { recorded } from "../../ir/call-record.js";
 import { FerryError } from "../../ir/error.js";
 import { type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
@@ -25,6 +26,7 @@ export function grpcInfer(services: Services): GrpcRoute[] {
     {
       path: RPC.modelStreamInfer.path,
       type: "bidi",
+      repliesToEach: true,
       handle: (messages, context) => mapInOrder(messages, STREAM_WINDOW, streamAnswerer(services, context)),
     },
   ];
@@ -51,9 +53,9 @@ function streamAnswerer(
   // Every call in the window listens to this one signal.
   setMaxListeners(0, context.signal);
 
-  async function answerInTurn(message: ModelInferRequest): Promise<ModelInferResponse> {
+  async function answerInTurn(message: ModelInferRequest, own: CallContext): Promise<ModelInferResponse> {
     const request = decodeRequest(message, services.limits);
-    const run = (): Promise<ModelInferResponse> => answer(services, request, formOf(message), context);
+    const run = (): Promise<ModelInferResponse> => answer(services, request, formOf(message), own);
     if (!request.sequence) return run();
     const key = String(request.sequence.id);
     const turn = lastOfSequence.get(key)?.then(run, run) ?? run();
@@ -61,17 +63,19 @@ function streamAnswerer(
     return turn.finally(() => lastOfSequence.get(key) === turn && lastOfSequence.delete(key));
   }
 
-  return async (bytes) => {
+  async function replyTo(bytes: Uint8Array, own: CallContext): Promise<Uint8Array> {
     const message = requests.decode(bytes);
     const { model_name, model_version, id } = message;
+    own.record?.infers("kserve", model_name);
     // A bare reply has no place for an error, so a failure ends the stream, as it does with MLServer.
     if (settingsOf(services, modelRef(model_name, model_version)).kserveStream === "bare")
-      return RPC.modelInfer.response.encode(await answerInTurn(message));
+      return RPC.modelInfer.response.encode(await answerInTurn(message, own));
     try {
-      const reply = await answerInTurn(message);
+      const reply = await answerInTurn(message, own);
       return wrapped.encode({ infer_response: { ...reply, parameters: { ...reply.parameters, ...FINAL } } });
     } catch (error) {
       if (!(error instanceof FerryError)) throw error;
+      own.record?.fail(error);
       // An empty message would read as success.
       const error_message = error.message.toWellFormed() || error.code;
       return wrapped.encode({
@@ -79,5 +83,7 @@ function streamAnswerer(
         infer_response: { model_name, model_version, id, parameters: FINAL },
       });
     }
-  };
+  }
+
+  return (bytes) => recorded(context.record?.part(), context, (own) => replyTo(bytes, own));
 }

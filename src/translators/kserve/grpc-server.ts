@@ -1,4 +1,4 @@
-import { asProbe, asProbe, type GrpcRoute, unary } from "../../transport/grpc-routes.js";
+import { asProbe, type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
 import { grpcInfer } from "./grpc-infer.js";
 import { encodeMetadata, isModelReady, modelRef, SERVER_METADATA } from "./metadata.js";
@@ -9,8 +9,8 @@ import { CONFIG_TYPES, RPC } from "./wire.js";
 export function grpcServer(services: Services): GrpcRoute[] {
   const { backend } = services;
   return [
-    asProbe(asProbe(unary(RPC.serverLive, async () => ({ live: true })))),
-    asProbe(asProbe(unary(RPC.serverReady, async () => ({ ready: await services.isReady() })))),
+    asProbe(unary(RPC.serverLive, async () => ({ live: true }))),
+    asProbe(unary(RPC.serverReady, async () => ({ ready: await services.isReady() }))),
     unary(RPC.serverMetadata, async () => SERVER_METADATA),
     unary(RPC.modelReady, async ({ name, version }, context) => ({
       ready: await isModelReady(backend, modelRef(name, version), context),

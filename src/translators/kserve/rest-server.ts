@@ -37,13 +37,11 @@ export function restServer(services: Services): HttpApi {
         method: "GET",
         pattern: /^\/v2\/health\/live$/,
         probe: true,
-        probe: true,
         handle: async () => jsonReply({ live: true }),
       },
       {
         method: "GET",
         pattern: /^\/v2\/health\/ready$/,
-        probe: true,
         probe: true,
         handle: async () => readyReply({ ready: await services.isReady() }),
       },

@@ -1,0 +1,29 @@
+import { createUnzip } from "node:zlib";
+import { joinBytes } from "../ir/bytes.js";
+import { FerryError, invalid, tooLarge } from "../ir/error.js";
+import type { Limits } from "../ir/limits.js";
+import type { Ticket } from "./admission.js";
+
+/** Gzip or deflate, charged piece by piece, because neither declares a size that can be trusted. */
+export async function inflate(
+  packed: Uint8Array,
+  what: string,
+  encoding: string,
+  { maxMessageBytes }: Limits,
+  ticket?: Ticket,
+): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  try {
+    for await (const chunk of createUnzip({ chunkSize: 2 ** 16 }).end(packed)) {
+      length += chunk.length;
+      if (length > maxMessageBytes) throw tooLarge(`the decompressed ${what}`, maxMessageBytes);
+      ticket?.charge(chunk.length);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    if (error instanceof FerryError) throw error;
+    throw invalid(`the ${what} is not valid ${encoding}: ${(error as Error).message}`);
+  }
+  return joinBytes(chunks);
+}
