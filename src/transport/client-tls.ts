@@ -15,17 +15,29 @@ export function clientTlsOptions({ authority, access }: Address): ConnectionOpti
   };
 }
 
-/** grpc-js's own credentials keep the certificates that they were made with. */
-class FollowedCredentials extends ChannelCredentials {
+const KEEP_ALIVE_MS = 60_000;
+
+/**
+ * grpc-js's own credentials keep the certificates that they were made with. They also hide the sockets,
+ * which a closed channel leaves open for as long as a frozen peer says nothing.
+ */
+export class FollowedCredentials extends ChannelCredentials {
   readonly #address: Address;
+  readonly #sockets = new Set<Socket>();
+  #closed = false;
 
   constructor(address: Address) {
     super();
     this.#address = address;
   }
 
+  destroySockets(): void {
+    this.#closed = true;
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
   override _isSecure(): boolean {
-    return true;
+    return this.#address.tls;
   }
 
   override _equals(other: ChannelCredentials): boolean {
@@ -35,6 +47,10 @@ class FollowedCredentials extends ChannelCredentials {
   override _createSecureConnector(): experimental.SecureConnector {
     return {
       connect: async (plain: Socket) => {
+        if (this.#closed) throw new Error("the channel is closed");
+        this.#sockets.add(plain.setKeepAlive(true, KEEP_ALIVE_MS));
+        plain.once("close", () => this.#sockets.delete(plain));
+        if (!this.#address.tls) return { socket: plain, secure: false };
         const socket = connect({ ...clientTlsOptions(this.#address), socket: plain, ALPNProtocols: ["h2"] });
         // A server can still refuse our certificate after this side has finished its handshake.
         socket.on("error", () => {});
@@ -46,8 +62,4 @@ class FollowedCredentials extends ChannelCredentials {
       destroy: () => {},
     };
   }
-}
-
-export function grpcChannelCredentials(address: Address): ChannelCredentials {
-  return address.tls ? new FollowedCredentials(address) : ChannelCredentials.createInsecure();
 }

@@ -6,10 +6,10 @@ import { bytesOf } from "../ir/bytes.js";
 import { type ErrorCode, FerryError, invalid, quote, readingReply, STATUS_CODES } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Address } from "./address.js";
-import { grpcChannelCredentials } from "./client-tls.js";
+import { FollowedCredentials } from "./client-tls.js";
 import { WINDOW_BYTES } from "./grpc-bounded-server.js";
 import type { GrpcMethod } from "./grpc-method.js";
-import { upstreamError } from "./upstream-error.js";
+import { scrub, upstreamError } from "./upstream-error.js";
 
 type Messages<T> = AsyncIterable<Partial<T>> | Iterable<Partial<T>>;
 type Respond = (error: grpc.ServiceError | null, reply?: Buffer) => void;
@@ -19,11 +19,13 @@ const asBytes = (bytes: Buffer): Buffer => bytes;
 /** One channel to one upstream. Every method rejects with a FerryError that says whose fault it is. */
 export class GrpcClient {
   readonly #client: grpc.Client;
+  readonly #credentials: FollowedCredentials;
   readonly #access: Address["access"];
 
   constructor(address: Address, limits: Limits) {
     this.#access = address.access;
-    this.#client = new grpc.Client(channelTarget(address), grpcChannelCredentials(address), {
+    this.#credentials = new FollowedCredentials(address);
+    this.#client = new grpc.Client(channelTarget(address), this.#credentials, {
       "grpc.max_receive_message_length": limits.maxMessageBytes,
       ...(address.ip && { "grpc.default_authority": address.authority }),
       "grpc.enable_channelz": 0,
@@ -136,6 +138,7 @@ export class GrpcClient {
 
   close(): void {
     this.#client.close();
+    this.#credentials.destroySockets();
   }
 }
 
@@ -226,9 +229,14 @@ function failure(error: grpc.ServiceError): FerryError {
   if (code === "UNAVAILABLE" && /^(No connection established|Name resolution failed)/.test(text))
     return unreachable(error);
   // Nobody here cancelled, so the server dropped the call, as one does when it is stopped.
-  if (code === "CANCELLED" || /^Received RST_STREAM/.test(text))
+  if (code === "CANCELLED" || /^(Received RST_STREAM|Bandwidth exhausted)/.test(text))
     return upstreamError("UNAVAILABLE", `the upstream dropped the call: ${text}`);
   if (code === "DEADLINE_EXCEEDED" && /^Deadline exceeded after/.test(text))
     return upstreamError(code, "the upstream did not answer in time");
+  // grpc-js's code for these would read as a server that lacks the method.
+  if (code === "UNIMPLEMENTED" && /^(No message received|Too many responses received)/.test(text))
+    return upstreamError("INTERNAL", `bad reply from the upstream: ${text}`);
+  if (code === "RESOURCE_EXHAUSTED" && /^Received message larger than max/.test(text))
+    return new FerryError(code, scrub(text), { fault: "upstream", sent: true, tooLarge: true });
   return upstreamError(code, text);
 }
