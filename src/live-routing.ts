@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { withRepositoryRoutes } from "./config/repository.js";
 import type { Config } from "./config/schema.js";
+import type { Host } from "./host.js";
 import type { Log } from "./ir/log.js";
 import { createPool, type Lease } from "./proxy/pool.js";
 import type { Router } from "./proxy/router.js";
@@ -23,7 +24,11 @@ export interface LiveRouting {
   close(): Promise<void>;
 }
 
-export async function openLiveRouting(first: Config, log: Log): Promise<LiveRouting> {
+export async function openLiveRouting(
+  first: Config,
+  log: Log,
+  loadModel: Host["loadModel"],
+): Promise<LiveRouting> {
   const newLease = createPool();
   const draining = new Set<Table>();
   let written = first;
@@ -34,7 +39,7 @@ export async function openLiveRouting(first: Config, log: Log): Promise<LiveRout
   async function open(config: Config): Promise<Table> {
     const lease = newLease();
     try {
-      return { ...(await openRouting(config, log, lease)), config, lease, calls: 0 };
+      return { ...(await openRouting(config, log, lease, loadModel)), config, lease, calls: 0 };
     } catch (error) {
       await lease.release();
       throw error;

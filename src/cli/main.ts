@@ -35,6 +35,7 @@ const serve = program
   .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <n>", "the port of all gRPC services (default: 8500)")
   .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")
+  .option("--workers <n>", "how many processes share the ports (default: 1)")
   .option("--device <device>", "auto, cpu, cuda, tensorrt or webgpu (default: auto)")
   .option("--log-level <level>", "debug, info, warn, error or silent (default: info)")
   .addHelpText(

@@ -4,11 +4,12 @@ import type { OvmsFlags } from "../config/ovms/flag-names.js";
 import { configWithOvmsFlags } from "../config/ovms/flags.js";
 import type { Config } from "../config/schema.js";
 import type { Log } from "../ir/log.js";
-import { type Sidecar, startSidecar } from "../sidecar.js";
+import { type Served, startSidecar } from "../sidecar.js";
 import { createLog } from "../telemetry/log.js";
+import { startWorkers } from "../workers/start-workers.js";
 
 /** Starts the sidecar that `serve`'s flags describe, and follows the config files that they name. */
-export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Sidecar> {
+export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Served> {
   const warned = new Set<string>();
   let log: Log | undefined;
 
@@ -17,7 +18,7 @@ export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Sid
     const settings = ignored.filter((setting) => !warned.has(setting));
     for (const setting of settings) warned.add(setting);
     if (settings.length > 0) {
-      log ??= createLog(config.logLevel, config.logPath);
+      log ??= createLog(config);
       log.warn({ settings }, "these OVMS settings have no meaning here, and are ignored");
     }
     return config;
@@ -28,7 +29,9 @@ export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Sid
     .filter((path) => typeof path === "string")
     .map((path) => ({ path, text: textOf(path) }));
   const config = readConfig();
-  const sidecar = await startSidecar(config, { readConfig });
+  const sidecar = await (config.workers > 1
+    ? startWorkers(config, flags)
+    : startSidecar(config, { readConfig }));
   const stops = files.map(({ path, text }) => followFile(path, text, config.pollMs, sidecar.reload));
   return {
     ...sidecar,

@@ -15,6 +15,7 @@ export interface ServeFlags {
   readonly host?: string;
   readonly port?: string;
   readonly restPort?: string;
+  readonly workers?: string;
   readonly device?: string;
   readonly logLevel?: string;
 }

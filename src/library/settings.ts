@@ -6,6 +6,14 @@ export interface RelaySettings {
   paths?: string | ReadonlyArray<string>;
 }
 
+export interface TlsSettings {
+  /** A PEM certificate, followed by its chain */
+  cert: string;
+  key: string;
+  /** Callers must show a certificate that one of these CAs signed */
+  clientCa?: string;
+}
+
 export interface ListenersSettings {
   /** Where TF Serving gRPC replies hold numbers: float_val and the like, tensor_content, or both. Unless set: both when the upstream is OVMS, else typed. */
   replyForm?: "typed" | "content" | "both";
@@ -24,11 +32,40 @@ export interface ListenersSettings {
   path?: string;
   /** Where HTTP requests go that the sidecar does not translate */
   relay?: string | RelaySettings;
+  /** In place of the top-level tls; false for none */
+  tls?: false | TlsSettings | null;
+}
+
+export interface TokensSettings {
+  env: string;
+}
+
+export interface AuthTokensSettings {
+  file: string;
+}
+
+export interface AuthSettings {
+  /** Bearer tokens, one of which every call but a probe must carry */
+  tokens: ReadonlyArray<string | TokensSettings | AuthTokensSettings>;
+}
+
+export interface TracingSettings {
+  /** A collector's OTLP/HTTP address, with its path: http://HOST:4318/v1/traces */
+  url: string;
+  serviceName?: string;
+  /** The share of calls traced, among those that bring no trace context */
+  sampleRatio?: number;
 }
 
 export interface LimitsSettings {
   maxMessageBytes?: string | number;
   maxRank?: string | number;
+  maxInFlightCalls?: string | number;
+  maxInFlightBytes?: string | number;
+  /** For one request or reply to cross the wire */
+  transferTimeoutMs?: string | number;
+  /** For a connection that has no call on it */
+  idleTimeoutMs?: string | number;
 }
 
 export interface ShutdownSettings {
@@ -47,6 +84,39 @@ export interface StoreSettings {
   maxObjectBytes?: string | number;
   /** How long inference outputs last, and in memory every object */
   ttlMs?: string | number;
+}
+
+export interface RetrySettings {
+  /** Including the first; 1 is no retries */
+  attempts?: string | number;
+  /** The longest wait before the first retry; it doubles */
+  backoffMs?: string | number;
+  /** Retries earned by a hundred calls */
+  budgetPercent?: string | number;
+}
+
+export interface EjectionSettings {
+  /** Failures to connect, in a row, that eject a replica */
+  failures?: string | number;
+  /** The pause between health probes of one replica */
+  probeMs?: string | number;
+}
+
+export interface UpstreamTlsSettings {
+  /** The CAs to trust, in place of Node's own */
+  ca?: string;
+  /** The sidecar's certificate, for mutual TLS */
+  cert?: string;
+  key?: string;
+  /** The name that the upstream's certificate must have */
+  serverName?: string;
+}
+
+export interface CredentialsSettings {
+  /** Sent as a bearer token */
+  token?: string | TokensSettings | AuthTokensSettings;
+  /** From a header's name to its value */
+  headers?: Record<string, string | TokensSettings | AuthTokensSettings>;
 }
 
 export interface ImageSettings {
@@ -122,6 +192,8 @@ export interface UpstreamSettings {
   batch?: unknown;
   instancesField?: unknown;
   protocolVersion?: unknown;
+  retry?: RetrySettings;
+  ejection?: EjectionSettings;
   url: string | ReadonlyArray<string>;
   /** The upstream's name for the model */
   model?: number | string;
@@ -130,6 +202,8 @@ export interface UpstreamSettings {
   /** From a caller's method or signature name to the upstream's */
   methods?: Record<string, number | string>;
   forwardHeaders?: string | ReadonlyArray<string>;
+  tls?: UpstreamTlsSettings;
+  credentials?: CredentialsSettings;
   /** From a caller's version or label to the target's version; 0 is its default */
   versions?: Record<string, number | string>;
   inputs?: Record<string, string | InputsSettings>;
@@ -220,6 +294,8 @@ export interface RoutesSettings {
   signature?: SignatureSettings;
   /** Whether a float may be rounded to a narrower float */
   cast?: "round" | "exact";
+  /** Whether a call that may have reached the upstream can run again */
+  idempotent?: boolean;
   /** In place of the top-level upstream; false for none */
   upstream?: false | string | ReadonlyArray<string> | UpstreamSettings | null;
   /** A model that runs here: the upstream's fallback, or the only target */
@@ -251,7 +327,15 @@ export interface Settings {
   listeners?: ReadonlyArray<ListenersSettings>;
   /** Where HTTP requests go that the sidecar does not translate */
   relay?: string | RelaySettings;
+  tls?: TlsSettings;
+  auth?: AuthSettings;
+  /** How many processes `serve` runs on the same ports */
+  workers?: string | number;
   logLevel?: "debug" | "info" | "warn" | "error" | "silent";
+  /** "auto" is plain on a terminal, and JSON elsewhere */
+  logFormat?: "auto" | "json" | "plain";
+  /** Exports spans to an OpenTelemetry collector */
+  tracing?: TracingSettings;
   /** A file that log lines are also appended to */
   logPath?: string;
   limits?: LimitsSettings;

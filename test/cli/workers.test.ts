@@ -1,0 +1,201 @@
+import { execFileSync } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer, request } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { FerryError } from "../../src/ir/error.js";
+import { createMemoryStore } from "../../src/store/memory.js";
+import { openChannel } from "../../src/workers/channel.js";
+import { remoteStore, storeMethods } from "../../src/workers/shared-store.js";
+import { createStreams } from "../../src/workers/streams.js";
+import { callGrpc, loadProtos } from "../peers/grpc.js";
+import { runCli, serveCli } from "../support/cli.js";
+import { identityModel, writeModel } from "../support/onnx.js";
+import { scratchFolder } from "../support/sidecar.js";
+
+const STORE = loadProtos("ipfrs")["ipfrs.tensor.v1.TensorService"];
+const until = (check) => vi.waitFor(check, { timeout: 30_000 });
+const fourTimes = async (call) => [await call(), await call(), await call(), await call()];
+
+/** Zombies are left out: they have ended, and only wait for a parent to ask. */
+function processes() {
+  return execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,stat=,args="], { encoding: "utf8" })
+    .trim()
+    .split("\n")
+    .map((line) => line.trim().split(/\s+/))
+    .filter(([, , state]) => !state.startsWith("Z"))
+    .map(([pid, parent, , ...args]) => ({ pid: Number(pid), parent: Number(parent), args: args.join(" ") }));
+}
+
+const childrenOf = (pid, script = "") =>
+  processes().flatMap((each) => (each.parent === pid && each.args.includes(script) ? [each.pid] : []));
+const stillAlive = (pids) => processes().filter(({ pid }) => pids.includes(pid));
+
+/** Each call has a connection of its own, and connections go to the workers in turn. */
+async function send({ restAddress }, path, body?) {
+  const method = body === undefined ? "GET" : "POST";
+  const [reply] = await once(
+    request(`http://${restAddress}${path}`, { method, agent: false }).end(body),
+    "response",
+  );
+  return { status: reply.statusCode, body: await text(reply) };
+}
+
+async function listening(handler?) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return server.address().port;
+}
+
+function modelIn(folder) {
+  return writeModel(join(folder, "m.onnx"), identityModel({ name: "x", dtype: "int64", shape: [-1] }));
+}
+
+describe("serve --workers 2", { timeout: 120_000 }, () => {
+  it("shares ports, metrics, models and the store, reloads, replaces its workers and drains", async () => {
+    const held = [];
+    const outputs = [{ name: "y", datatype: "INT32", shape: [1], data: [7] }];
+    const port = await listening(({ method }, reply) =>
+      method === "POST" ? held.push(() => reply.end(JSON.stringify({ outputs }))) : reply.end("{}"),
+    );
+    const folder = scratchFolder();
+    const [config, model] = [join(folder, "ferry.yaml"), modelIn(folder)];
+    const upstream = `kserve+http://127.0.0.1:${port}?dialect=generic`;
+    const slow = (name) => ({ model: name, signature: { inputs: { x: "int32" } }, upstream });
+    const write = (...more) =>
+      writeFileSync(
+        config,
+        JSON.stringify({ pollMs: 0, logLevel: "info", routes: [{ model: "m", embedded: model }, ...more] }),
+      );
+    write();
+    const sidecar = await serveCli(["--config", config, "--workers", "2"]);
+    onTestFinished(() => sidecar.stop("SIGKILL"));
+    const { pid } = sidecar.child;
+    const predict = (name = "m", value = "9007199254740993") =>
+      send(sidecar, `/v1/models/${name}:predict`, `{"inputs":[${value}]}`);
+    const counted = async () =>
+      /^tensorferry_calls_total\{.*code="OK".*\} (\d+)$/m.exec((await send(sidecar, "/metrics")).body)?.[1];
+    const statuses = (name) =>
+      fourTimes(async () => (await send(sidecar, `/v1/models/${name}/metadata`)).status);
+
+    const workers = childrenOf(pid, "worker.js");
+    expect(workers).toHaveLength(2);
+    for (const { body } of await fourTimes(predict)) expect(body).toContain("9007199254740993");
+    expect(childrenOf(pid, "child.js")).toHaveLength(1);
+    expect(workers.flatMap((worker) => childrenOf(worker))).toEqual([]);
+    expect(await fourTimes(counted)).toEqual(["4", "4", "4", "4"]);
+    expect((await send(sidecar, "/metrics")).body).toMatch(/^tensorferry_model_info\{model="m".*\} 1$/m);
+    expect(await predict("m/versions/9")).toMatchObject({
+      status: 404,
+      body: expect.stringContaining("has no version"),
+    });
+
+    expect(await statuses("a")).toEqual([404, 404, 404, 404]);
+    write(slow("a"));
+    expect((await send(sidecar, "/v1/config/reload", "")).status).toBeLessThan(300);
+    expect(await statuses("a")).toEqual([200, 200, 200, 200]);
+    write(slow("b"));
+    sidecar.child.kill("SIGHUP");
+    await until(() => expect(sidecar.output.stderr.match(/the config is reloaded/g)).toHaveLength(4));
+    expect(await statuses("b")).toEqual([200, 200, 200, 200]);
+    expect(childrenOf(pid, "child.js")).toHaveLength(1);
+
+    const data = Buffer.alloc(3_000_000, "tensorferry");
+    const metadata = { shape: [data.length / 4], dtype: 1, layout: 1, format: 3 };
+    const { reply } = await callGrpc(sidecar.grpcAddress, STORE.PutTensor, { metadata }, { chunk: data });
+    for (const worker of workers) process.kill(worker, "SIGKILL");
+    await until(() => expect(sidecar.output.stderr.match(/is replaced/g)).toHaveLength(2));
+    await until(async () => expect((await send(sidecar, "/v1/config/reload", "")).status).toBeLessThan(300));
+    expect(childrenOf(pid, "worker.js")).toHaveLength(2);
+    const { replies } = await until(() => callGrpc(sidecar.grpcAddress, STORE.GetTensor, { cid: reply.cid }));
+    expect(Buffer.concat(replies.map((each) => each.data)).includes(data)).toBe(true);
+    await predict();
+    expect(await counted()).toBe("5");
+
+    const children = childrenOf(pid);
+    const calls = [predict("b", "1"), predict("b", "2")];
+    await until(() => expect(held).toHaveLength(2));
+    const ended = sidecar.stop();
+    await until(() => expect(send(sidecar, "/healthz")).rejects.toThrow("ECONNREFUSED"));
+    for (const answer of held) answer();
+    expect(await Promise.all(calls)).toMatchObject([{ status: 200 }, { status: 200 }]);
+    const { code, stdout } = await ended;
+    expect(code).toBe(0);
+    expect(stdout.match(/is ready/g)).toHaveLength(1);
+    expect(stillAlive(children)).toEqual([]);
+  });
+
+  it("leaves no process behind a primary that is killed", async () => {
+    const sidecar = await serveCli(["--model", modelIn(scratchFolder()), "--workers", "2"]);
+    const children = childrenOf(sidecar.child.pid);
+    await sidecar.stop("SIGKILL");
+    expect(children).toHaveLength(3);
+    await until(() => expect(stillAlive(children)).toEqual([]));
+  });
+
+  it("reports a start-up error in one line", async () => {
+    const port = await listening();
+    const args = ["serve", "--store", "memory", "--workers", "2", "--port", "0", "--rest-port", `${port}`];
+    const stderr = `tensorferry: cannot listen on 127.0.0.1:${port}: the port is in use\n`;
+    expect(await runCli(args)).toEqual({ code: 1, stdout: "", stderr });
+  });
+});
+
+describe("the channel between a worker and the primary", () => {
+  function ports() {
+    const ends = [new EventEmitter(), new EventEmitter()];
+    return ends.map((end, index) =>
+      Object.assign(end, {
+        send: (message) =>
+          setImmediate((copy) => ends[1 - index].emit("message", copy), structuredClone(message)),
+      }),
+    );
+  }
+
+  it("keeps an error's code and fault, and passes a cancellation", async () => {
+    const [near, far] = ports();
+    const details = { fault: "sidecar", sent: true, tooLarge: true } as const;
+    let seen: AbortSignal;
+    openChannel(far, {
+      fail: () => Promise.reject(new FerryError("DATA_LOSS", "lost", details)),
+      wait(_, signal) {
+        seen = signal;
+        return once(signal, "abort");
+      },
+    });
+    const call = openChannel(near, {});
+    const error = await call("fail", undefined).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(FerryError);
+    expect(error).toMatchObject({ code: "DATA_LOSS", message: "lost", ...details });
+
+    const controller = new AbortController();
+    const waiting = call("wait", undefined, controller.signal);
+    controller.abort(new FerryError("DEADLINE_EXCEEDED", "late"));
+    await expect(waiting).rejects.toThrow("late");
+    await until(() => expect(seen.reason).toMatchObject({ code: "DEADLINE_EXCEEDED" }));
+  });
+
+  it("takes an upload no faster than the store does, and stores none of a broken one", async () => {
+    const [near, far] = ports();
+    const streams = createStreams();
+    const memory = createMemoryStore({ maxBytes: 2500, ttlMs: 60_000 });
+    const worker = openChannel(
+      far,
+      storeMethods(memory, createStreams(), (...args) => worker(...args)),
+    );
+    const store = remoteStore(openChannel(near, streams.methods), streams);
+    const context = { signal: new AbortController().signal, headers: {} };
+    let taken = 0;
+    function* thousands(count) {
+      while (taken < count) yield Buffer.alloc(1000, taken++);
+      throw new FerryError("INVALID_ARGUMENT", "cut short");
+    }
+    await expect(store.put(thousands(1), context)).rejects.toThrow("cut short");
+    taken = 0;
+    await expect(store.put(thousands(100), context)).rejects.toMatchObject({ code: "RESOURCE_EXHAUSTED" });
+    expect(taken).toBe(3);
+  });
+});
