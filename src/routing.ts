@@ -182,6 +182,7 @@ async function assemble(
     fallback: remote && local,
     idempotent,
     cast,
+    limits,
     clock: SYSTEM_CLOCK,
     log,
   });

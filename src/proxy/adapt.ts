@@ -4,7 +4,9 @@ import type { Backend, CallContext, Feature } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
-import { invalid, quote } from "../ir/error.js";
+import { invalid, quote, readingReply } from "../ir/error.js";
+import { limitCount, MAX_TENSORS } from "../ir/item-count.js";
+import type { Limits } from "../ir/limits.js";
 import type { Log } from "../ir/log.js";
 import { withoutIndex } from "../ir/names.js";
 import type { Signature } from "../ir/signature.js";
@@ -20,6 +22,7 @@ export interface AdaptOptions {
   readonly carries: ReadonlySet<Feature>;
   readonly decodesImages: (ref: ModelRef, context: CallContext) => Promise<boolean>;
   readonly cast: CastMode;
+  readonly limits: Limits;
   /** Method names that the config lists, which are no surprise to a target that has none. */
   readonly listedMethods: readonly string[];
   readonly log: Log;
@@ -28,7 +31,7 @@ export interface AdaptOptions {
 /** Fits a call to a target with no configuration: to its signature, and to what its protocol can carry. */
 export function adapt(
   inner: Backend,
-  { who, carries, decodesImages, cast, listedMethods, log }: AdaptOptions,
+  { who, carries, decodesImages, cast, limits, listedMethods, log }: AdaptOptions,
 ): Backend {
   const warned = new LRUCache<string, true>({ max: 1000 });
 
@@ -50,7 +53,7 @@ export function adapt(
   function fit(request: InferRequest, signature: Signature | undefined, keepsImages: boolean): InferRequest {
     const bound =
       signature && !reachesIntoGraph(request, signature, carries)
-        ? bindCall(request, signature, { cast, keepsImages })
+        ? bindCall(request, signature, { cast, limits, keepsImages })
         : request;
     const plainNames = bound.graphNames && !carries.has("graphNames");
     const spell = (name: string): string => (plainNames ? withoutIndex(name) : name);
@@ -82,6 +85,7 @@ export function adapt(
       ...new Map(fitted.outputs.map((output) => [output.name, output])).values(),
     ];
     const response = await inner.infer({ ...fitted, outputs }, context);
+    readingReply(() => limitCount("it", response.outputs.length, "outputs", MAX_TENSORS));
     return {
       ...response,
       outputs: response.outputs.flatMap((output) =>

@@ -5,6 +5,7 @@ import { bytesOf } from "../ir/bytes.js";
 import { type CastMode, castTensor } from "../ir/cast.js";
 import { type DType, type NumericDType, WIDTH } from "../ir/dtype.js";
 import { invalid, tensorLabel } from "../ir/error.js";
+import { limitCount, MAX_TENSORS } from "../ir/item-count.js";
 import { DEFAULT_LIMITS } from "../ir/limits.js";
 import { asColumn, makeTable, makeText } from "../ir/payload.js";
 import { rowAt } from "../ir/rows.js";
@@ -102,6 +103,7 @@ function tableOf(named: NamedValue): TableValue {
   const [rows, width] = tensor.shape;
   if (tensor.shape.length !== 2 || width === 1 || rows === 0)
     return makeTable(name, [{ name, values: tensor }]);
+  limitCount(tensorLabel(name), width as number, "columns", MAX_TENSORS);
   const byColumn = transpose(tensor, [1, 0]);
   return makeTable(
     name,

@@ -3,6 +3,8 @@ import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { FerryError, invalid, quote, quoteAll } from "../ir/error.js";
+import { limitCount, MAX_TENSORS } from "../ir/item-count.js";
+import type { Limits } from "../ir/limits.js";
 import { matchName } from "../ir/names.js";
 import { type ModelInfo, selectSignature } from "../ir/signature.js";
 import { toTensor } from "../ir/to-tensor.js";
@@ -11,17 +13,19 @@ import { completeInputs } from "./bind-inputs.js";
 import { conformReply, selectOutputs } from "./conform-reply.js";
 import { type Contract, type ContractSources, createContracts, firstOfEachSide } from "./contract.js";
 import { type FailoverOptions, failover } from "./failover.js";
+import { limitRepeats } from "./limit-repeats.js";
 import { mayRepeat } from "./retry.js";
 
 export interface RouteOptions extends ContractSources, FailoverOptions {
   readonly cast: CastMode;
+  readonly limits: Limits;
 }
 
 /** Presents one signature to callers, whichever target answers. */
 export function createRoute(options: RouteOptions): Backend {
-  const { primary, fallback, cast, idempotent } = options;
+  const { primary, fallback, cast, limits, idempotent } = options;
   // Whether images can be decoded is for each target to say.
-  const fit = { cast, keepsImages: true };
+  const fit = { cast, limits, keepsImages: true };
   const contracts = createContracts(options);
   const targets = fallback ? failover(primary, fallback, options) : primary;
 
@@ -53,17 +57,15 @@ export function createRoute(options: RouteOptions): Backend {
         : undefined;
     const keys = asked.map((output) => (form && matchName(output.name, specs, lone)) ?? output);
     const response = form ? conformReply(answer, keys, form) : answer;
-    return {
-      ...response,
-      version: request.version ?? response.version,
-      outputs:
-        keys.length > 0
-          ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone)
-          : response.outputs,
-    };
+    const outputs =
+      keys.length > 0 ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone) : response.outputs;
+    limitRepeats(outputs, limits);
+    return { ...response, version: request.version ?? response.version, outputs };
   }
 
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
+    limitCount("the call", request.inputs.length, "inputs", MAX_TENSORS);
+    limitCount("the call", request.outputs?.length ?? 0, "requested outputs", MAX_TENSORS);
     const contract = await contracts.of(request, context);
     try {
       return await call(request, contract, context);

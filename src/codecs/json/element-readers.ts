@@ -148,8 +148,8 @@ export class StringReader implements ElementReader {
 
   constructor(private readonly options: ReadOptions) {}
 
-  read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
-    scanner.checkRoom(index);
+  read(scanner: Scanner, kind: JsonKind): string | undefined {
+    scanner.countItem();
     if (kind === "string") return this.store(readString(scanner));
     if (kind !== "object" || !this.options.base64) return `is ${KIND_PHRASE[kind]}`;
     const text = readBase64Object(scanner);

@@ -1,5 +1,6 @@
 import { bytesOf } from "../../ir/bytes.js";
 import { invalid, quote } from "../../ir/error.js";
+import type { ItemCount } from "../../ir/item-count.js";
 import type { Parameter } from "../../ir/value.js";
 import { CLOSE_LIST, CLOSE_OBJECT, COLON } from "./ascii.js";
 import { NumberToken } from "./number-token.js";
@@ -24,7 +25,7 @@ function takeNode(scanner: Scanner, isMember: boolean): JsonNode {
   const kind = scanner.kind();
   const start = scanner.at;
   skipValue(scanner, isMember);
-  return new JsonNode(kind, scanner.bytes, start, scanner.at);
+  return new JsonNode(kind, scanner.bytes, start, scanner.at, scanner.items);
 }
 
 /** A span of a document, parsed on demand. Each `what` names the node in the error for a wrong kind or bad syntax. */
@@ -34,6 +35,7 @@ export class JsonNode {
     private readonly bytes: Buffer,
     private readonly start: number,
     private readonly end: number,
+    private readonly itemCount: ItemCount,
   ) {}
 
   get sizeBytes(): number {
@@ -45,7 +47,7 @@ export class JsonNode {
   }
 
   scanner(what: string): Scanner {
-    return new Scanner(this.bytes, this.start, this.end, what);
+    return new Scanner(this.bytes, this.start, this.end, what, this.itemCount);
   }
 
   /** Every member. A key that comes twice is an error, because readers disagree on which one wins. */
@@ -54,7 +56,7 @@ export class JsonNode {
     const members = new Map<string, JsonNode>();
     scanner.at++;
     for (let more = !scanner.take(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
-      scanner.checkRoom(members.size);
+      scanner.countItem();
       const key = readString(scanner).toString();
       if (members.has(key)) throw invalid(`${what} has the key ${quote(key)} twice`);
       scanner.expect(COLON);
@@ -75,7 +77,7 @@ export class JsonNode {
     const items: JsonNode[] = [];
     scanner.at++;
     for (let more = !scanner.take(CLOSE_LIST); more; more = scanner.more(CLOSE_LIST)) {
-      scanner.checkRoom(items.length);
+      scanner.countItem();
       items.push(takeNode(scanner, false));
     }
     scanner.expectEnd();

@@ -1,7 +1,7 @@
 // JSON documents to and from the other kinds of value.
 import { bytesOf, joinBytes } from "../../ir/bytes.js";
-import { invalid, quote, tensorLabel } from "../../ir/error.js";
-import type { Limits } from "../../ir/limits.js";
+import { invalid, quote, tensorLabel, tooLarge } from "../../ir/error.js";
+import { DEFAULT_LIMITS, type Limits } from "../../ir/limits.js";
 import { makeTable } from "../../ir/payload.js";
 import { rowAt } from "../../ir/rows.js";
 import type { Tensor } from "../../ir/tensor.js";
@@ -79,8 +79,13 @@ export function writeJson(named: NamedValue, orient: Orient = "records"): Uint8A
   if (value.kind !== "table") return joinBytes(new JsonWriter().tensor(name, toTensor(named)).finish());
   if (orient === "columns")
     return writeObject(value.columns.map(({ name, values }) => [name, writeJson({ name, value: values })]));
+  const rows = value.columns[0]?.values.shape[0] ?? 0;
+  // Every row repeats the keys.
+  const keyBytes = value.columns.reduce((length, column) => length + column.name.length, 0);
+  if (rows * keyBytes > DEFAULT_LIMITS.maxMessageBytes)
+    throw tooLarge(`${tensorLabel(name)}, as ${rows} JSON records,`, DEFAULT_LIMITS.maxMessageBytes);
   const writer = new JsonWriter().text("[");
-  for (let row = 0; row < (value.columns[0]?.values.shape[0] ?? 0); row++) {
+  for (let row = 0; row < rows; row++) {
     for (const [index, { name, values }] of value.columns.entries())
       writer
         .text(index > 0 ? "," : row > 0 ? ",{" : "{")

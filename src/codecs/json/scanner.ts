@@ -1,4 +1,5 @@
-import { FerryError, invalid } from "../../ir/error.js";
+import { type FerryError, invalid } from "../../ir/error.js";
+import { ItemCount } from "../../ir/item-count.js";
 import { BACKSLASH, CLOSE_LIST, COMMA, MINUS, OPEN_LIST, OPEN_OBJECT, QUOTE, SPACE, ZERO } from "./ascii.js";
 
 export type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
@@ -30,9 +31,6 @@ for (const [letter, kind] of Object.entries({
 
 const END = -1;
 
-/** Each node or string costs far more heap than its text, so the message size alone does not bound them. */
-const MAX_OBJECTS = 2 ** 23;
-
 /** A cursor over a span of a JSON document. Offsets count from the start of the document. */
 export class Scanner {
   constructor(
@@ -40,6 +38,7 @@ export class Scanner {
     public at: number,
     readonly end: number,
     /** Names the span in errors. */ readonly what: string,
+    /** Shared by all the spans of a document. */ readonly items = new ItemCount(),
   ) {}
 
   /** Moves past white space and gives the next byte without taking it. */
@@ -107,12 +106,9 @@ export class Scanner {
     }
   }
 
-  /** Called with the count so far, before one more object is made for a part of the span. */
-  checkRoom(count: number): void {
-    if (count < MAX_OBJECTS) return;
-    throw new FerryError("RESOURCE_EXHAUSTED", `${this.what} has more than ${MAX_OBJECTS} items`, {
-      tooLarge: true,
-    });
+  /** Called before one more object is made for a part of the span. */
+  countItem(): void {
+    this.items.add(this.what);
   }
 
   unexpected(expected: string): FerryError {

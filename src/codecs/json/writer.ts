@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { bytesOf, viewAs } from "../../ir/bytes.js";
 import { isFloat } from "../../ir/dtype.js";
 import { elementsOf, type NumberArray } from "../../ir/elements.js";
-import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
-import { DEFAULT_LIMITS } from "../../ir/limits.js";
+import { invalid, tensorLabel } from "../../ir/error.js";
+import { ItemCount } from "../../ir/item-count.js";
 import {
   elementCount,
   formatShape,
@@ -46,7 +46,7 @@ export class JsonWriter {
   private readonly chunks: Uint8Array[] = [];
   private out = Buffer.allocUnsafe(FIRST_CHUNK_BYTES);
   private at = 0;
-  private emptyListBytes = 0;
+  private readonly emptyLists = new ItemCount("lists without values");
 
   /** Appends what is already JSON. */
   text(json: string): this {
@@ -112,13 +112,10 @@ export class JsonWriter {
   /** No data bounds the text of an empty tensor, so its size is checked first. */
   private empty(name: string, shape: Shape): void {
     const outer = shape.slice(0, shape.indexOf(0));
-    this.emptyListBytes += outer.reduceRight((inner, size) => size * (inner + 1) + 1, 2);
-    if (this.emptyListBytes > DEFAULT_LIMITS.maxMessageBytes) {
-      throw tooLarge(
-        `${tensorLabel(name)} of shape ${formatShape(shape)}, as nested JSON lists,`,
-        DEFAULT_LIMITS.maxMessageBytes,
-      );
-    }
+    this.emptyLists.add(
+      `${tensorLabel(name)} of shape ${formatShape(shape)}, as nested JSON lists,`,
+      outer.reduceRight((inner, size) => size * inner + 1, 1),
+    );
     this.nest(outer, (start, end) => this.elements((out, at) => writeAscii(out, at, "[]"), start, end));
   }
 

@@ -4,7 +4,7 @@
 import protobuf from "protobufjs";
 import { bytesOf } from "../../ir/bytes.js";
 
-const LENGTH_DELIMITED = 2;
+export const LENGTH_DELIMITED = 2;
 
 interface ArrayField {
   readonly name: string;

@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import protobuf from "protobufjs";
 import { bytesOf } from "../../ir/bytes.js";
-import { invalid } from "../../ir/error.js";
+import { FerryError, invalid } from "../../ir/error.js";
+import { limitItems } from "./limit-items.js";
 import { keepArraysPacked, typesIn } from "./packed-fields.js";
 
 export const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url));
@@ -53,8 +54,10 @@ export class Schema {
       encode: (message) => type.encode(message).finish(),
       decode(bytes: Uint8Array): T {
         try {
+          limitItems(type, bytesOf(bytes));
           return type.decode(protobuf.Reader.create(bytesOf(bytes))) as T;
         } catch (error) {
+          if (error instanceof FerryError) throw error;
           throw invalid(`the message is not a valid ${fullName}: ${(error as Error).message}`);
         }
       },

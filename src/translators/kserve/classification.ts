@@ -37,13 +37,14 @@ export async function inferClassified(
   if (!classCounts.some(Boolean)) return response;
   const specs = (await knownSignature(backend, request, context))?.outputs ?? [];
   const labels = new Map(Object.entries(settingsOf(services, request).kserveClassLabels ?? {}));
+  const total = { sizeBytes: 0 };
   // The backend answers in the order asked, so one output can be had both as scores and as classes.
   const outputs = response.outputs.map((output, index) => {
     const classCount = classCounts[index];
     if (!classCount) return output;
     const spec = matchName(output.name, specs, asked.length === 1);
     const ranking = { classCount, spec, labels: labels.get(spec?.name ?? output.name) };
-    return { name: output.name, value: classify(output, ranking, limits) };
+    return { name: output.name, value: classify(output, ranking, total, limits) };
   });
   return { ...response, outputs };
 }
@@ -62,7 +63,13 @@ function withoutClassification({ name, parameters }: RequestedOutput): Requested
   return { name, parameters: kept.size > 0 ? kept : undefined };
 }
 
-function classify(output: NamedValue, { classCount, spec, labels }: Ranking, limits: Limits): Tensor {
+/** `total` runs over all the outputs of a reply. */
+function classify(
+  output: NamedValue,
+  { classCount, spec, labels }: Ranking,
+  total: { sizeBytes: number },
+  limits: Limits,
+): Tensor {
   const { name } = output;
   const tensor = toTensor(output);
   if (tensor.dtype === "string" || tensor.dtype === "bool")
@@ -77,15 +84,14 @@ function classify(output: NamedValue, { classCount, spec, labels }: Ranking, lim
   const kept = Math.min(classCount, width);
   const scores = elementsOf(tensor);
   const classes: Uint8Array[] = [];
-  let sizeBytes = 0;
   for (let start = 0; start < scores.length; start += width) {
     const row = scores.subarray(start, start + width);
     for (const index of highestFirst(row).subarray(0, kept)) {
       const score = isFloat(tensor.dtype) ? sixDecimals(Number(row[index])) : row[index];
       const label = labels?.[index];
       const text = Buffer.from(`${score}:${index}${label ? `:${label}` : ""}`);
-      sizeBytes += text.length + CLASS_OVERHEAD_BYTES;
-      if (sizeBytes > limits.maxMessageBytes)
+      total.sizeBytes += text.length + CLASS_OVERHEAD_BYTES;
+      if (total.sizeBytes > limits.maxMessageBytes)
         throw tooLarge(`the classification of ${tensorLabel(name)}`, limits.maxMessageBytes);
       classes.push(text);
     }

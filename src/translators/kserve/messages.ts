@@ -1,8 +1,10 @@
 // ModelInfer's messages, to and from the IR.
+
 import type { ProtoMap } from "../../codecs/protobuf/schema.js";
 import { type InferRequest, type InferResponse, pinnedVersion } from "../../ir/call.js";
 import { INTEGER_RANGE } from "../../ir/dtype.js";
 import { invalid, tensorLabel } from "../../ir/error.js";
+import { ItemCount } from "../../ir/item-count.js";
 import type { Limits } from "../../ir/limits.js";
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, Parameter, Parameters } from "../../ir/value.js";
@@ -100,6 +102,7 @@ function decodeTensors(
     throw invalid(
       `the message has ${tensors.length} tensors but ${raws.length} raw contents; each tensor needs one`,
     );
+  const strings = new ItemCount("strings");
   return tensors.map((tensor, index) => {
     const { name, contents } = tensor;
     const head = decodeHead(tensor, limits);
@@ -108,7 +111,7 @@ function decodeTensors(
       throw invalid(`${tensorLabel(name)} has both typed and raw contents`);
     return {
       name,
-      value: raw ? decodeRaw(head, raw) : decodeContents(head, contents, limits),
+      value: raw ? decodeRaw(head, raw, strings) : decodeContents(head, contents, limits),
       parameters: parameters[index],
     };
   });

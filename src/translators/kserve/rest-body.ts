@@ -1,4 +1,5 @@
 // The body of an infer request or reply: a JSON document, then the tensors of the binary extension end to end.
+
 import { isUtf8 } from "node:buffer";
 import { type JsonNode, parseJson } from "../../codecs/json/node.js";
 import { type ReadOptions, readFlat } from "../../codecs/json/read-tensor.js";
@@ -6,6 +7,7 @@ import { JsonWriter } from "../../codecs/json/writer.js";
 import type { CallContext } from "../../ir/backend.js";
 import { WIDTH } from "../../ir/dtype.js";
 import { invalid, quote, tensorLabel } from "../../ir/error.js";
+import { ItemCount } from "../../ir/item-count.js";
 import { elementCount, formatShape, type Tensor } from "../../ir/tensor.js";
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, Parameter, Parameters } from "../../ir/value.js";
@@ -68,6 +70,7 @@ export function readBody(
 ): { fields: Fields; tensors: NamedValue[] } {
   const length = jsonLength(received);
   const fields = parseJson(received.body.subarray(0, length)).fields("the body");
+  const strings = new ItemCount("strings");
   let rest = received.body.subarray(length);
 
   function takeBinary(head: TensorHead, size: Parameter | undefined): Tensor {
@@ -83,7 +86,7 @@ export function readBody(
       );
     const raw = rest.subarray(0, bytes);
     rest = rest.subarray(bytes);
-    return decodeRaw(head, raw);
+    return decodeRaw(head, raw, strings);
   }
 
   const tensors = required(fields, list, "the body")

@@ -2,6 +2,7 @@ import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packe
 import { bytesOf } from "../../ir/bytes.js";
 import { type DType, dtypesBySpelling, WIDTH } from "../../ir/dtype.js";
 import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../../ir/error.js";
+import type { ItemCount } from "../../ir/item-count.js";
 import type { Limits } from "../../ir/limits.js";
 import {
   checkShape,
@@ -68,10 +69,15 @@ export function decodeHead({ name, datatype, shape }: TensorMetadata, limits: Li
   return { name, dtype, shape: checkShape(name, shape.map(Number), limits) };
 }
 
-export function decodeRaw({ name, dtype, shape }: TensorHead, raw: Uint8Array): Tensor {
+/** `strings` runs over all the tensors of a message. */
+export function decodeRaw({ name, dtype, shape }: TensorHead, raw: Uint8Array, strings: ItemCount): Tensor {
   if (dtype !== "string") return numericTensor(name, dtype, shape, raw);
   const bytes = bytesOf(raw);
   const count = elementCount(shape);
+  strings.add(
+    `the message, with ${tensorLabel(name)},`,
+    Math.min(count, Math.floor(raw.length / PREFIX_BYTES)),
+  );
   const elements: Uint8Array[] = [];
   for (let at = 0; at < bytes.length; ) {
     if (elements.length === count)

@@ -2,6 +2,7 @@ import { type Backend, type CallContext, knownSignature } from "../../ir/backend
 import type { ModelRef } from "../../ir/call.js";
 import { castTensor } from "../../ir/cast.js";
 import { FerryError } from "../../ir/error.js";
+import { limitCount } from "../../ir/item-count.js";
 import { matchName } from "../../ir/names.js";
 import { rowAt, stack } from "../../ir/rows.js";
 import type { TensorSpec } from "../../ir/signature.js";
@@ -19,6 +20,8 @@ import {
 
 /** How many calls one request may have in flight. */
 const MAX_CONCURRENT_CALLS = 8;
+/** An instance of two bytes can cost a call and an error of its own. */
+const MAX_INSTANCES = 65_536;
 
 /** The instances that share one call, each with its position in the request. */
 interface Group {
@@ -34,6 +37,7 @@ export async function fanOut<Sent>(
   decode: (instance: Sent, specs: readonly TensorSpec[]) => Instance,
   context: CallContext,
 ): Promise<Outcome[]> {
+  limitCount("the request", sent.length, "instances", MAX_INSTANCES);
   const specs = (await knownSignature(backend, ref, context))?.inputs ?? [];
   const outcomes = sent.map((instance): Outcome => {
     try {
@@ -53,6 +57,7 @@ export async function fanOut<Sent>(
   };
   await runBounded(groupInstances(outcomes, specs), run);
   await runBounded(retries, run);
+  context.record?.fail(outcomes.find((outcome) => outcome instanceof FerryError));
   return outcomes;
 }
 

@@ -20,7 +20,9 @@ export function splitRows(inputs: Instance, limits: Limits): Instance[] {
     throw invalid(
       `${tensorLabel(odd.name)} has shape ${formatShape(odd.value.shape)}, but batch=split needs ${rows} rows, as in ${label}`,
     );
-  if (rows * inputs.length * ROW_OVERHEAD_BYTES > limits.maxMessageBytes)
+  // Every instance repeats the names.
+  const rowBytes = inputs.reduce((length, { name }) => length + name.length + ROW_OVERHEAD_BYTES, 0);
+  if (rows * rowBytes > limits.maxMessageBytes)
     throw tooLarge(`${label}, split into ${rows} instances,`, limits.maxMessageBytes);
   return splitInstances(inputs, rows);
 }

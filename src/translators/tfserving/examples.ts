@@ -1,8 +1,10 @@
 // The examples of Classify and Regress, as the inputs of a call.
+
 import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
 import { castTensor } from "../../ir/cast.js";
 import { WIDTH } from "../../ir/dtype.js";
 import { invalid, quote, tooLarge } from "../../ir/error.js";
+import { limitCount } from "../../ir/item-count.js";
 import type { Limits } from "../../ir/limits.js";
 import { matchName } from "../../ir/names.js";
 import { stack } from "../../ir/rows.js";
@@ -45,11 +47,17 @@ export function inputsFrom(list: ExampleList, specs: readonly TensorSpec[], limi
     (lone.kind === "examples" || (lone.dtype === "string" && !names.has(lone.name)));
   if (parses) return [serialized(lone.name, list, limits)];
 
+  const specOf = (name: string): TensorSpec | undefined => matchName(name, specs, names.size === 1);
+  // TensorFlow's parser, too, passes over the features that a model has no use for.
+  const used = [...names].filter((name) => specs.length === 0 || specOf(name));
+  limitCount(
+    "the message, with its context repeated for each example,",
+    used.length * own.length,
+    "features",
+  );
   let totalBytes = 0;
-  return [...names].flatMap((name) => {
-    const spec = matchName(name, specs, names.size === 1);
-    // TensorFlow's parser, too, passes over the features that a model has no use for.
-    if (!spec && specs.length > 0) return [];
+  return used.map((name) => {
+    const spec = specOf(name);
     const fallback = shared.get(name);
     const sharedRow = fallback && decodeFeature(name, fallback, spec);
     const rows = own.map((features, index) => {
@@ -60,7 +68,7 @@ export function inputsFrom(list: ExampleList, specs: readonly TensorSpec[], limi
       if (totalBytes > limits.maxMessageBytes) throw expandedTooLarge(limits);
       return row;
     });
-    return [{ name, value: stackRows(name, rows, spec) }];
+    return { name, value: stackRows(name, rows, spec) };
   });
 }
 

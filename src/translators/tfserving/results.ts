@@ -1,9 +1,11 @@
 // A call's outputs, as the results of Classify and Regress. `count` is the number of examples.
+
 import { isUtf8 } from "node:buffer";
 import { bytesOf, viewAs } from "../../ir/bytes.js";
 import { castTensor } from "../../ir/cast.js";
 import { isFloat } from "../../ir/dtype.js";
 import { invalid, quote, quoteAll } from "../../ir/error.js";
+import { limitCount } from "../../ir/item-count.js";
 import { formatShape, type NumericTensor, sameShape, type Tensor } from "../../ir/tensor.js";
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue } from "../../ir/value.js";
@@ -20,6 +22,7 @@ export function classificationOf(outputs: readonly NamedValue[], count: number):
   if (!first) throw noOutput('"scores" or "classes"', outputs);
   const width = first.value.shape[1] ?? 1;
   for (const output of [scores, classes]) if (output) checkRows(output, count, width);
+  limitCount(`output ${quote(first.name)}`, count * width, "classes");
   const labels = classes && labelsOf(classes);
   const values = scores && floatsOf(scores);
   const classAt = (index: number): { label: string; score: number } => ({

@@ -1,7 +1,9 @@
 // Classify, Regress and MultiInference, as plain calls. TF Serving's own Predict runs their signatures too.
+
 import { type CallContext, knownSignature } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { invalid, quote, quoteAll, unsupported } from "../../ir/error.js";
+import { limitCount } from "../../ir/item-count.js";
 import type { NamedValue } from "../../ir/value.js";
 import type { Services } from "../translator.js";
 import {
@@ -25,6 +27,9 @@ type Task<Result> = (
   context: CallContext,
 ) => Promise<ResultResponse<Result>>;
 
+/** Each is a call, with all of the request's input. */
+const MAX_TASKS = 64;
+
 function task<Result>(resultOf: (outputs: readonly NamedValue[], count: number) => Result): Task<Result> {
   return async ({ backend, limits }, ref, list, context) => {
     const signature = await knownSignature(backend, ref, context);
@@ -45,6 +50,11 @@ export async function runTasks(
 ): Promise<InferenceResult[]> {
   checkTasks(request);
   const list = decodeInput(request.input);
+  limitCount(
+    "the request, with its input repeated for each task,",
+    request.tasks.length * list.examples.length,
+    "examples",
+  );
   const results: InferenceResult[] = [];
   for (const each of request.tasks) {
     const [run, field] =
@@ -58,6 +68,7 @@ export async function runTasks(
 }
 
 function checkTasks({ tasks }: MultiInferenceRequest): void {
+  limitCount("the request", tasks.length, "tasks", MAX_TASKS);
   const refs = tasks.map(decodeModelSpec);
   const models = new Set(refs.map(({ model }) => model));
   if (models.size !== 1) throw invalid(`the tasks must name one model, but name ${quoteAll(models)}`);

@@ -1,6 +1,7 @@
 import { packArray, packedBytes, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
 import { type DType, type NumericDType, WIDTH } from "../../ir/dtype.js";
 import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
+import { ItemCount } from "../../ir/item-count.js";
 import type { Limits } from "../../ir/limits.js";
 import {
   checkShape,
@@ -29,6 +30,7 @@ const NO_BYTES = new Uint8Array();
 interface Sized {
   readonly name: string;
   readonly expandedBytes: number;
+  readonly stringCount?: number;
   expand(): Tensor;
 }
 
@@ -62,10 +64,12 @@ function placeForOvms(dtype: NumericDType): ReplyForm {
 export function decodeTensors(protos: readonly NamedTensorProto[], limits: Limits): NamedValue<Tensor>[] {
   const tensors = protos.map(({ name, tensor }) => measure(name, tensor ?? { dtype: 0 }, limits));
   let totalBytes = 0;
-  for (const { name, expandedBytes } of tensors) {
+  const strings = new ItemCount("strings");
+  for (const { name, expandedBytes, stringCount = 0 } of tensors) {
     totalBytes += expandedBytes;
     if (totalBytes > limits.maxMessageBytes)
       throw tooLarge(`the message, with ${tensorLabel(name)} expanded to its shape,`, limits.maxMessageBytes);
+    strings.add(`the message, with ${tensorLabel(name)},`, stringCount);
   }
   return tensors.map(({ name, expand }) => ({ name, value: expand() }));
 }
@@ -124,13 +128,14 @@ function measureStrings(name: string, proto: TensorProto, shape: Shape): Sized {
   const { tensor_content: content, string_val: given = [] } = proto;
   if (content?.length) {
     const expand = (): Tensor => stringTensor(name, shape, splitStringContent(name, content, count));
-    return { name, expandedBytes: overheadBytes + content.length, expand };
+    return { name, stringCount: count, expandedBytes: overheadBytes + content.length, expand };
   }
   checkCount(name, shape, given.length);
   const last = given.at(-1) ?? NO_BYTES;
   const givenBytes = given.reduce((length, bytes) => length + bytes.length, 0);
   return {
     name,
+    stringCount: count,
     // Counting the overhead with each repeat keeps the product a number when the count is infinite.
     expandedBytes:
       givenBytes +

@@ -1,0 +1,51 @@
+// Counts the objects that decoding a message would make, without making any.
+import protobuf from "protobufjs";
+import { ItemCount, MAX_ITEMS } from "../../ir/item-count.js";
+import { packedCount } from "./packed-array.js";
+import { LENGTH_DELIMITED } from "./packed-fields.js";
+
+const MAP_VALUE = 2;
+const WHAT = "the message";
+
+/** An item is a string, a nested message, a map entry or a dimension. A run of tensor data is one, however long. */
+export function limitItems(type: protobuf.Type, bytes: Uint8Array): void {
+  // Each item takes a byte at least.
+  if (bytes.length <= MAX_ITEMS) return;
+  const reader = protobuf.Reader.create(bytes);
+  const items = new ItemCount();
+
+  /** `within` is a message's type, or the map that the span is an entry of. */
+  function walk(within: protobuf.Type | protobuf.Field, end: number, depth: number): void {
+    if (depth > protobuf.Reader.recursionLimit) throw new Error("max depth exceeded");
+    const isEntry = !(within instanceof protobuf.Type);
+    while (reader.pos < end) {
+      const tag = reader.uint32();
+      const [id, wireType] = [tag >>> 3, tag & 7];
+      const field = isEntry ? (id === MAP_VALUE ? within : undefined) : within.fieldsById[id];
+      if (!field || wireType !== LENGTH_DELIMITED) {
+        if (field && isNumberList(field)) items.add(WHAT);
+        reader.skipType(wireType, 0, id);
+        continue;
+      }
+      const length = reader.uint32();
+      const start = reader.pos;
+      reader.skip(length);
+      const fieldEnd = reader.pos;
+      items.add(WHAT, isNumberList(field) ? packedCount([bytes.subarray(start, fieldEnd)], "int64") : 1);
+      const nested = field.map && !isEntry ? field : field.resolvedType;
+      if (!nested || nested instanceof protobuf.Enum) continue;
+      reader.pos = start;
+      walk(nested, fieldEnd, nested === field ? depth : depth + 1);
+    }
+    if (reader.pos > end) throw new Error("a field runs past the end of its message");
+  }
+
+  walk(type, bytes.length, 0);
+}
+
+/** Tensor data is declared as bytes, so these are the lists that become arrays of numbers. */
+function isNumberList(field: protobuf.Field): boolean {
+  return (
+    field.repeated && (field.type in protobuf.types.packed || field.resolvedType instanceof protobuf.Enum)
+  );
+}

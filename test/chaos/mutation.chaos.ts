@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { expect, it, onTestFinished } from "vitest";
+import { AFFINE, RECORDED, readable } from "../fixtures/cases.js";
+import { signaturesOf } from "../fixtures/recordings.js";
+import { callGrpc } from "../peers/grpc.js";
+import { kserveGrpcUpstream, rawClient } from "../peers/kserve-grpc.js";
+import { serveCli } from "../support/cli.js";
+import { postJson, scratchFile } from "../support/sidecar.js";
+import { connect } from "./mutation/connect.js";
+import { mutator } from "./mutation/mutate.js";
+import { DIGIT, METHODS, samplesFor, UPLOAD } from "./mutation/samples.js";
+
+const COUNT = process.env.CHAOS_SHORT === "1" ? 5000 : 100_000;
+const SEED = Number(process.env.CHAOS_SEED ?? 20240229);
+const IN_FLIGHT = 16;
+const HEAP_MIB = 256;
+const RESIDENT_MIB = 768;
+
+/** The kernel's high-water mark, which misses no spike between two looks. */
+const peakResidentMib = (pid: number) =>
+  Math.round(Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024);
+
+/** Models behind a mock upstream, one embedded model, and the store in memory. */
+async function start() {
+  const signatures = signaturesOf(RECORDED);
+  const known = RECORDED.filter(({ outputs }) => outputs);
+  const mock = await kserveGrpcUpstream.start(
+    Object.fromEntries(
+      known.map(({ model, outputs }) => [model, { signature: signatures[model], run: () => outputs }]),
+    ),
+  );
+  onTestFinished(mock.stop);
+  const embedded = fileURLToPath(new URL("../../fixtures/digits/model.onnx", import.meta.url));
+  const config = {
+    logLevel: "error",
+    device: "cpu",
+    threads: 1,
+    limits: { maxMessageBytes: 16 * 2 ** 20 },
+    upstream: mock.url,
+    routes: [...known.map(({ model }) => ({ model })), { model: "digits", upstream: false, embedded }],
+  };
+  const sidecar = await serveCli(["--config", scratchFile("config.json", JSON.stringify(config))], {
+    NODE_OPTIONS: `--max-old-space-size=${HEAP_MIB}`,
+  });
+  onTestFinished(() => sidecar.stop("SIGKILL"));
+  return { mock, sidecar };
+}
+
+it(`answers ${COUNT} mutated requests within its memory, and then serves as before`, async () => {
+  const { mock, sidecar } = await start();
+  const digit = () => postJson(sidecar, "/v1/models/digits:predict", JSON.parse(DIGIT));
+  const before = await digit();
+  expect(before.status).toBe(200);
+  const put = METHODS.find(({ path }) => path.endsWith("/PutTensor"));
+  const samples = samplesFor((await callGrpc(sidecar.grpcAddress, put, ...UPLOAD)).reply.cid);
+  expect(samples.map(({ path }) => path)).toEqual(expect.arrayContaining(METHODS.map(({ path }) => path)));
+
+  const connection = connect(sidecar);
+  onTestFinished(connection.close);
+  const { pick, mutate } = mutator(SEED);
+  const codes: Record<string, number> = {};
+  const failures = [];
+  const startMs = Date.now();
+  let sent = 0;
+  async function work() {
+    while (sent < COUNT && failures.length < 10) {
+      const index = sent++;
+      const sample = pick(samples);
+      const request = mutate(sample);
+      const { code, text } = await connection[sample.transport](request).catch((error) => ({
+        text: error.message,
+      }));
+      codes[code] = (codes[code] ?? 0) + 1;
+      if (!code || text.includes("internal error in the sidecar"))
+        failures.push({ index, code, text, ...request, body: request.body.toString("hex", 0, 400) });
+      mock.received.length = 0;
+    }
+  }
+  await Promise.all(Array.from({ length: IN_FLIGHT }, work));
+
+  expect(failures, sidecar.output.stderr.slice(0, 8000)).toEqual([]);
+  const residentMib = peakResidentMib(sidecar.child.pid);
+  console.log({
+    seed: SEED,
+    samples: samples.length,
+    sent,
+    seconds: (Date.now() - startMs) / 1000,
+    residentMib,
+    codes,
+  });
+  expect(residentMib).toBeLessThan(RESIDENT_MIB);
+  expect(await digit()).toEqual(before);
+  const { outputs } = await rawClient.call(sidecar, AFFINE.model, AFFINE.inputs);
+  expect(readable(mock.received.at(-1).inputs)).toEqual(readable(AFFINE.inputs));
+  expect(readable(outputs)).toEqual(readable(AFFINE.outputs));
+});
