@@ -1,4 +1,5 @@
 import type { InferRequest, InferResponse, ModelRef } from "./call.js";
+import type { CallRecord } from "./call-record.js";
 import { type ModelInfo, type Signature, selectSignature, UNKNOWN_MODEL } from "./signature.js";
 
 export interface CallContext {
@@ -10,6 +11,8 @@ export interface CallContext {
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   /** Adds an HTTP header or gRPC metadata to the reply, where the call came over a wire. */
   readonly setReplyHeader?: (name: string, value: string) => void;
+  /** Absent for work that the sidecar starts by itself. */
+  readonly record?: CallRecord;
 }
 
 export interface VersionStatus {

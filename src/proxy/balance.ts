@@ -3,6 +3,7 @@ import { type CallContext, type Endpoint, isReady, type ModelStatus } from "../i
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
 import { FerryError, invalid } from "../ir/error.js";
 import type { Clock } from "./clock.js";
+import { recordAttempt } from "./record-attempts.js";
 import type { Replica } from "./replica.js";
 import type { ReplicaSet } from "./replica-set.js";
 import { isInSequence, sequenceIdOf } from "./sequence.js";
@@ -67,7 +68,12 @@ export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: Bal
     async infer(request, context, tried): Promise<InferResponse> {
       const all = await everyReplica();
       const order = isInSequence(request) ? [holderOf(request, all)] : byLoad(all, tried);
-      return firstReached(order, context, (endpoint) => endpoint.infer(request, context), tried);
+      return firstReached(
+        order,
+        context,
+        (endpoint) => recordAttempt(endpoint, "upstream", request, context),
+        tried,
+      );
     },
     describe: (ref, context) => ask(context, (endpoint) => endpoint.describe(ref, context)),
     list: (context) => ask(context, (endpoint) => endpoint.list(context)),

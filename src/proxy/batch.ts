@@ -5,6 +5,7 @@ import { concatRows, sliceRows } from "../ir/rows.js";
 import { toTensor } from "../ir/to-tensor.js";
 import { type BatchPlace, batchPlaceOf } from "./batch-place.js";
 import type { Clock } from "./clock.js";
+import { batchRecord } from "./record-attempts.js";
 import { within } from "./timeout.js";
 
 export interface BatchSettings {
@@ -128,7 +129,12 @@ function sharedContext(members: readonly Member[]): CallContext {
     );
   }
   const deadlineMs = Math.max(...members.map(({ context }) => context.deadlineMs as number));
-  return { ...(members[0] as Member).context, signal: controller.signal, deadlineMs };
+  return {
+    ...(members[0] as Member).context,
+    signal: controller.signal,
+    deadlineMs,
+    record: batchRecord(members.map(({ context }) => context)),
+  };
 }
 
 /** Undefined when some output does not have one row for each row sent. */

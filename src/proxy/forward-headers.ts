@@ -1,7 +1,9 @@
 import type { Backend, CallContext } from "../ir/backend.js";
+import { PROPAGATED_HEADERS } from "../ir/call-record.js";
 
-/** Keeps the caller's headers from the target, except those listed. `names` are lower case. */
-export function withForwardedHeaders(inner: Backend, names: readonly string[]): Backend {
+/** Keeps the caller's headers from the target, except those listed. Names are lower case. */
+export function withForwardedHeaders(inner: Backend, listed: readonly string[]): Backend {
+  const names = listed.filter((name) => !PROPAGATED_HEADERS.includes(name));
   function filtered(context: CallContext): CallContext {
     const present = names.filter((name) => Object.hasOwn(context.headers, name));
     return { ...context, headers: Object.fromEntries(present.map((name) => [name, context.headers[name]])) };

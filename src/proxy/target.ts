@@ -10,7 +10,7 @@ import { fitBatch } from "./fit-batch.js";
 import { withForwardedHeaders } from "./forward-headers.js";
 import { type Hooks, withHooks } from "./hooks.js";
 import { type CachedBackend, withMetadataCache } from "./metadata-cache.js";
-import { recordAttempts, recordLookups } from "./record-attempts.js";
+import { recordAttempt, recordLookups } from "./record-attempts.js";
 import { carriedRef } from "./refuse-uncarried.js";
 import { mapRef, type RefMapping, remapRef } from "./remap-ref.js";
 import { remapTensors, type TensorMapping } from "./remap-tensors.js";
@@ -49,7 +49,12 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
     return within(LOOKUP_TIMEOUT_MS, context, clock, answer).catch(() => true);
   }
 
-  const timed = withTimeout(endpoint, timeoutMs, clock);
+  // An upstream's attempts are recorded where its replicas are chosen.
+  const tried: Backend =
+    role === "upstream"
+      ? endpoint
+      : { ...endpoint, infer: (request, context) => recordAttempt(endpoint, role, request, context) };
+  const timed = withTimeout(tried, timeoutMs, clock);
   const batched = batching
     ? withBatching(timed, { ...batching, timeoutMs, maxBytes: limits.maxMessageBytes / 2 }, clock)
     : timed;

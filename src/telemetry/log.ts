@@ -1,11 +1,19 @@
+import { isatty } from "node:tty";
 import { destination, pino } from "pino";
+import type { Config } from "../config/schema.js";
 import type { Log } from "../ir/log.js";
+import { escapeControls, plainLine } from "./plain-line.js";
 
-/** JSON lines on standard error, which leaves standard output to what a command prints. */
-export function createLog(level: string, alsoToFile?: string): Log {
-  const streams = [2, ...(alsoToFile === undefined ? [] : [alsoToFile])].map((dest) =>
-    destination({ dest, sync: true, mkdir: true }),
-  );
+/** Lines on standard error, which leaves standard output to what a command prints. */
+export function createLog({
+  logLevel: level,
+  logFormat,
+  logPath,
+}: Pick<Config, "logLevel" | "logFormat" | "logPath">): Log {
+  const streams = [2, ...(logPath === undefined ? [] : [logPath])].map((dest) => ({
+    stream: destination({ dest, sync: true, mkdir: true }),
+    plain: logFormat === "auto" ? dest === 2 && isatty(dest) : logFormat === "plain",
+  }));
   return pino(
     {
       level,
@@ -15,7 +23,8 @@ export function createLog(level: string, alsoToFile?: string): Log {
     },
     {
       write(line): void {
-        for (const stream of streams) stream.write(line);
+        for (const { stream, plain } of streams)
+          stream.write(`${escapeControls(plain ? plainLine(line) : line.trimEnd())}\n`);
       },
     },
   );

@@ -1,40 +1,68 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Backend } from "../ir/backend.js";
-import type { InferResponse } from "../ir/call.js";
-import { toFerryError } from "../ir/error.js";
 
 const MAX_MODEL_LABELS = 1000;
+const MAX_LEARNED_NAME_LENGTH = 200;
+const BUCKETS_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+
+export interface EndedCall {
+  readonly model: string;
+  readonly protocol: string;
+  readonly backend: string;
+  readonly code: string;
+  readonly durationMs: number;
+  readonly targetMs: number;
+}
 
 export interface Metrics {
   readonly registry: Registry;
-  /** Counts and times the calls that one protocol's listener makes. */
-  measure(inner: Backend, protocol: string): Backend;
+  begin(protocol: string): void;
+  end(call: EndedCall): void;
 }
 
-type Routes = () => readonly { readonly model: string; readonly embedded?: { readonly provider: string } }[];
+export type Routes = () => readonly {
+  readonly model: string;
+  readonly embedded?: { readonly provider: string };
+}[];
 
-/** A model gets its own label once it is configured or has answered, so made-up names cannot grow the metrics. */
-export function createMetrics(configuredModels: readonly string[], routes: Routes): Metrics {
+/** There are no quantiles or averages here, so that the metrics of several processes can be added. */
+export function createMetrics(routes: Routes): Metrics {
   const registry = new Registry();
-  const known = new Set(configuredModels);
+  const registers = [registry];
+  const known = new Set<string>();
+  const labelNames = ["model", "protocol", "backend"];
+  const histogram = (name: string, help: string, buckets = BUCKETS_SECONDS): Histogram =>
+    new Histogram({ name, help, labelNames, buckets, registers });
   const calls = new Counter({
     name: "tensorferry_calls_total",
-    help: "Inference calls, by who answered and how they ended",
-    labelNames: ["model", "protocol", "backend", "code"],
-    registers: [registry],
+    help: "Inference calls, by who answered or failed and how they ended",
+    labelNames: [...labelNames, "code"],
+    registers,
   });
-  const duration = new Histogram({
-    name: "tensorferry_call_duration_seconds",
-    help: "Time from a decoded call to its result",
-    labelNames: ["model", "protocol", "backend"],
-    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
-    registers: [registry],
+  const duration = histogram(
+    "tensorferry_call_duration_seconds",
+    "Time from a received request to its encoded reply",
+  );
+  const target = histogram(
+    "tensorferry_target_duration_seconds",
+    "The part of a call spent waiting for an upstream or an embedded model",
+  );
+  const overhead = histogram(
+    "tensorferry_overhead_seconds",
+    "The rest of a call, decoding and encoding included",
+    [0.0001, 0.00025, 0.0005, ...BUCKETS_SECONDS],
+  );
+  const inFlight = new Gauge({
+    name: "tensorferry_calls_in_flight",
+    help: "Inference calls decoded and not yet answered",
+    labelNames: ["protocol"],
+    registers,
   });
   new Gauge({
     name: "tensorferry_model_info",
     help: "1 for each embedded model, with the execution provider that it runs on",
     labelNames: ["model", "provider"],
-    registers: [registry],
+    aggregator: "max",
+    registers,
     collect(): void {
       this.reset();
       for (const { model, embedded } of routes())
@@ -42,28 +70,50 @@ export function createMetrics(configuredModels: readonly string[], routes: Route
     },
   });
 
-  function measure(inner: Backend, protocol: string): Backend {
-    return {
-      ...inner,
-      async infer(request, context): Promise<InferResponse> {
-        const startMs = performance.now();
-        const record = (backend: string, code: string): void => {
-          const labels = { model: known.has(request.model) ? request.model : "", protocol, backend };
-          calls.inc({ ...labels, code });
-          duration.observe(labels, (performance.now() - startMs) / 1000);
-        };
-        try {
-          const response = await inner.infer(request, context);
-          if (known.size < MAX_MODEL_LABELS) known.add(request.model);
-          record(response.servedBy ?? "", "OK");
-          return response;
-        } catch (error) {
-          record("", toFerryError(error).code);
-          throw error;
-        }
-      },
-    };
+  registerProcessMetrics(registry);
+
+  /** A model gets its own label once it is configured or has answered, so made-up names cannot grow the metrics. */
+  function labelOf({ model, code }: EndedCall): string {
+    if (known.has(model)) return model;
+    const learned = code === "OK" && known.size < MAX_MODEL_LABELS && model.length <= MAX_LEARNED_NAME_LENGTH;
+    if (!learned && !routes().some((route) => route.model === model)) return "";
+    known.add(model);
+    return model;
   }
 
-  return { registry, measure };
+  return {
+    registry,
+    begin: (protocol) => inFlight.inc({ protocol }),
+    end(call): void {
+      const { protocol, backend, code, durationMs, targetMs } = call;
+      const labels = { model: labelOf(call), protocol, backend };
+      inFlight.dec({ protocol });
+      calls.inc({ ...labels, code });
+      duration.observe(labels, durationMs / 1000);
+      overhead.observe(labels, (durationMs - targetMs) / 1000);
+      if (backend) target.observe(labels, targetMs / 1000);
+    },
+  };
+}
+
+/** Under Prometheus's usual names. prom-client's own set has quantiles, and monitors that cannot be stopped. */
+function registerProcessMetrics(registry: Registry): void {
+  new Gauge({
+    name: "process_resident_memory_bytes",
+    help: "Resident memory",
+    registers: [registry],
+    collect(): void {
+      this.set(process.memoryUsage.rss());
+    },
+  });
+  new Counter({
+    name: "process_cpu_seconds_total",
+    help: "User and system CPU time",
+    registers: [registry],
+    collect(): void {
+      const { user, system } = process.cpuUsage();
+      this.reset();
+      this.inc((user + system) / 1e6);
+    },
+  });
 }

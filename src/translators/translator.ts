@@ -34,6 +34,8 @@ export interface UpstreamScheme {
 export interface Translator {
   /** Optional keys that the config takes at its top level, for a listener and for a route. */
   readonly listenerSettings?: z.ZodRawShape;
+  /** Matches the routes that only infer (see `OpenRecord`), so that a request refused there is counted. It may capture `model`. */
+  readonly inferenceRoutes?: RegExp;
   grpc?(services: Services): readonly GrpcRoute[];
   http?(services: Services): HttpApi;
   /** By cleartext scheme, such as `kserve+grpc`. A final `s` turns on TLS. */

@@ -17,7 +17,6 @@ import {
   removeStaleSocket,
 } from "./listener.js";
 import { grpcServerCredentials } from "./server-tls.js";
-import { tokenInterceptors } from "./tokens.js";
 
 /** grpc-js picks the real class by the route's type; each has the members that its type needs. */
 type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };

@@ -1,8 +1,10 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import { ServerInterceptingCall, type ServerInterceptor, status } from "@grpc/grpc-js";
+import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
 import { FerryError } from "../ir/error.js";
 import { type FollowOptions, follow } from "./followed.js";
+import { grpcRefusal } from "./grpc-refusal.js";
 import type { GrpcRoute } from "./grpc-routes.js";
+import type { ListenOptions } from "./listener.js";
 import { readSecret, type Secret } from "./secret.js";
 
 export interface Tokens {
@@ -38,10 +40,8 @@ export function followTokens(secrets: readonly Secret[], options: FollowOptions)
 }
 
 /** grpc-js reads no message until the metadata has been passed on, so a refused call buffers none. */
-export function tokenInterceptors(
-  tokens: Tokens | undefined,
-  routes: readonly GrpcRoute[],
-): ServerInterceptor[] {
+export function tokenInterceptors(options: ListenOptions, routes: readonly GrpcRoute[]): ServerInterceptor[] {
+  const { tokens } = options;
   if (!tokens) return [];
   const open = new Set(routes.filter(({ probe }) => probe).map(({ path }) => path));
   return [
@@ -54,7 +54,7 @@ export function tokenInterceptors(
                 ? undefined
                 : tokens.refusal(metadata.get("authorization")[0]?.toString());
               metadata.remove("authorization");
-              if (refusal) call.sendStatus({ code: status.UNAUTHENTICATED, details: refusal.message });
+              if (refusal) call.sendStatus(grpcRefusal(options, path, metadata, refusal));
               else next(metadata);
             },
           }),

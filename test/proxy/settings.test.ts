@@ -136,6 +136,6 @@ it("is live but not ready once its only upstream is gone, and counts calls under
   expect([(await get("/healthz")).status, (await get("/readyz")).status]).toEqual([200, 503]);
   expect((await (await get("/metrics")).text()).match(/^tensorferry_calls_total.*/gm)).toEqual([
     'tensorferry_calls_total{model="m",protocol="tfserving",backend="upstream",code="OK"} 1',
-    'tensorferry_calls_total{model="",protocol="tfserving",backend="",code="UNAVAILABLE"} 1',
+    'tensorferry_calls_total{model="",protocol="tfserving",backend="upstream",code="UNAVAILABLE"} 1',
   ]);
 });

@@ -16,6 +16,7 @@ const grpcSettings = {
 export const bento: Translator = {
   grpc: grpcRoutes,
   http: restServer,
+  inferenceRoutes: /^POST \/(?<model>[^/]+)$|\.BentoService\/Call$/,
   upstreams: {
     "bento+grpc": upstreamScheme(grpcSettings, (address, { protocolVersion = "v1" }, limits) =>
       connectGrpc(address, protocolVersion, limits),

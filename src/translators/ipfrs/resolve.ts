@@ -1,6 +1,7 @@
 import type { Entry } from "../../codecs/safetensors/header.js";
 import { writeSafetensors } from "../../codecs/safetensors/write.js";
 import type { CallContext } from "../../ir/backend.js";
+import { recorded } from "../../ir/call-record.js";
 import { quote, tensorLabel, tooLarge } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
 import { numericTensor } from "../../ir/tensor.js";
@@ -27,13 +28,17 @@ export async function resolve(text: string, services: Services, context: CallCon
   const reference = labelling("INVALID_CID", () => parseReference(text));
   if ("cid" in reference)
     return { file: await openFile(reference.cid, services, context), member: reference.member };
-  const inputs = await loadInputs(await findInputs(reference, services, context), services.limits);
-  const { outputs } = await services.backend
-    .infer({ model: reference.model, inputs }, context)
-    .catch((error: unknown) => {
-      throw label("INTERNAL", error);
-    });
-  const { cid } = await services.store.put(writeSafetensors(outputs), context, { ephemeral: true });
+  // One stream may hold many references, and each is a call of its own.
+  const { cid } = await recorded(context.record?.part(), context, async (own) => {
+    own.record?.infers("ipfrs", reference.model);
+    const inputs = await loadInputs(await findInputs(reference, services, own), services.limits);
+    const { outputs } = await services.backend
+      .infer({ model: reference.model, inputs }, own)
+      .catch((error: unknown) => {
+        throw label("INTERNAL", error);
+      });
+    return services.store.put(writeSafetensors(outputs), own, { ephemeral: true });
+  });
   return { file: await openFile(cid, services, context) };
 }
 

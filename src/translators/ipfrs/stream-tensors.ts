@@ -1,6 +1,5 @@
 import type { CallContext } from "../../ir/backend.js";
-import { invalid } from "../../ir/error.js";
-import { reportedError } from "../../transport/listener.js";
+import { invalid, toFerryError } from "../../ir/error.js";
 import type { Services } from "../translator.js";
 import { getTensor, sliceTensor } from "./download.js";
 import { toStreamError } from "./stream-error.js";
@@ -30,7 +29,10 @@ export async function* streamTensors(
       yield* answer(request, inbox, services, context);
     } catch (error) {
       context.signal.throwIfAborted();
-      yield { error: toStreamError(reportedError(error, services.log)) };
+      const record = context.record?.part();
+      record?.fail(error);
+      record?.end();
+      yield { error: toStreamError(toFerryError(error)) };
       // The rest of a failed put is already on its way, and has had its answer.
       if (request.put) while (isChunk(await inbox.peek())) await inbox.take();
     }

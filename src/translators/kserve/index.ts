@@ -11,6 +11,7 @@ export const kserve: Translator = {
   grpc: grpcServer,
   http: restServer,
   listenerSettings,
+  inferenceRoutes: /^POST \/v2\/models\/(?<model>[^/]+)\/(?:.*\/)?infer$|\/Model(?:Stream)?Infer$/,
   upstreams: {
     "kserve+grpc": upstreamScheme(grpcSettings, (address, settings, limits) =>
       kserveEndpoint(grpcClient(address, limits, settings.stream), settings),

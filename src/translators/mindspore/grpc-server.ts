@@ -12,9 +12,10 @@ export function grpcRoutes(services: Services): GrpcRoute[] {
   return [
     unary(PREDICT, async (request, context) => {
       const ref = decodeSpec(request.servable_spec);
-      const outcomes = await predict(services, ref, request, context).catch((error: unknown) => [
-        asFailure(error),
-      ]);
+      const outcomes = await predict(services, ref, request, context).catch((error: unknown) => {
+        context.record?.fail(error);
+        return [asFailure(error)];
+      });
       return { servable_spec: request.servable_spec, ...encodeReply(outcomes, ref) };
     }),
   ];

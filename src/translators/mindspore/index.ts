@@ -8,6 +8,7 @@ import { restApi } from "./rest-server.js";
 export const mindspore: Translator = {
   grpc: grpcRoutes,
   http: restApi,
+  inferenceRoutes: /^POST \/model\/(?<model>[^/:]+)|\.MSService\/Predict$/,
   upstreams: {
     "mindspore+grpc": upstreamScheme(GRPC_SETTINGS, connectGrpc),
     "mindspore+http": upstreamScheme(SETTINGS, connectRest),

@@ -27,6 +27,8 @@ export const tfserving: Translator = {
   grpc: grpcRoutes,
   http: restApi,
   listenerSettings: LISTENER_SETTINGS,
+  inferenceRoutes:
+    /^POST \/v1\/models\/(?<model>[^/:]+)|^\/tensorflow\..*\/(?:Predict|SessionRun|Classify|Regress|MultiInference)$/,
   upstreams: {
     "tfs+grpc": scheme(connectPredict),
     "tfs-session+grpc": scheme(connectSession),

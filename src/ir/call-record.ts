@@ -1,0 +1,49 @@
+import type { CallContext } from "./backend.js";
+import type { ServedBy } from "./call.js";
+
+export const REQUEST_ID_HEADER = "x-request-id";
+/** These differ from call to call, so they travel in the record and not among the forwarded headers. */
+export const PROPAGATED_HEADERS: readonly string[] = [REQUEST_ID_HEADER, "traceparent", "tracestate"];
+
+/** One try at one replica. */
+export interface Attempt {
+  /** The request id and the trace context, for the target. */
+  readonly headers: Readonly<Record<string, string>>;
+  end(error?: unknown): void;
+}
+
+/** What metrics, logs and traces learn of one call. A transport opens and ends it. */
+export interface CallRecord {
+  readonly requestId: string;
+  /** The whole request is here. The time that the caller took to send it is not the sidecar's. */
+  received(): void;
+  /** The call has turned out to be an inference. */
+  infers(protocol: string, model: string): void;
+  attempt(backend: ServedBy): Attempt;
+  /** Time counts as the target's until the returned function is called. */
+  wait(): () => void;
+  /** The first failure stands, even if the protocol reports it inside a successful reply. */
+  fail(error: unknown): void;
+  /** A record for one of the calls that a stream carries. */
+  part(): CallRecord;
+  end(): void;
+}
+
+/** `route` is a gRPC method's path, or an HTTP method and path with a space between. */
+export type OpenRecord = (route: string, headers: CallContext["headers"]) => CallRecord;
+
+/** Runs a call under `record`, and ends that. */
+export async function recorded<T>(
+  record: CallRecord | undefined,
+  context: CallContext,
+  run: (context: CallContext) => Promise<T>,
+): Promise<T> {
+  try {
+    return await run({ ...context, record });
+  } catch (error) {
+    record?.fail(error);
+    throw error;
+  } finally {
+    record?.end();
+  }
+}

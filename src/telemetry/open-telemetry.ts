@@ -1,0 +1,56 @@
+import { unescape as unescapePath } from "node:querystring";
+import type { Config } from "../config/schema.js";
+import type { Backend } from "../ir/backend.js";
+import type { InferResponse } from "../ir/call.js";
+import { type OpenRecord, recorded } from "../ir/call-record.js";
+import type { Log } from "../ir/log.js";
+import type { Translator } from "../translators/translator.js";
+import { createMetrics, type Metrics, type Routes } from "./metrics.js";
+import { type Inference, recordOpener } from "./open-record.js";
+
+export interface Telemetry {
+  readonly registry: Metrics["registry"];
+  readonly openRecord: OpenRecord;
+  /** Marks the calls that reach `inner` as one protocol's inferences. A call that came over no wire gets its record here. */
+  measure(inner: Backend, protocol: string): Backend;
+  close(): Promise<void>;
+}
+
+/** Metrics, call logs and traces, all fed from each call's record. */
+export async function openTelemetry(
+  config: Config,
+  translators: Readonly<Record<string, Translator>>,
+  routes: Routes,
+  log: Log,
+): Promise<Telemetry> {
+  const metrics = createMetrics(routes);
+  const tracing = config.tracing && (await import("./tracing.js")).openTracing(config.tracing, log);
+
+  function inferenceAt(route: string): Inference | undefined {
+    for (const [protocol, { inferenceRoutes }] of Object.entries(translators)) {
+      const found = inferenceRoutes?.exec(route);
+      if (found) return { protocol, model: unescapePath(found.groups?.model ?? "") };
+    }
+    return undefined;
+  }
+
+  const openRecord = recordOpener({
+    metrics,
+    log,
+    tracing,
+    inferenceAt,
+    logsEveryCall: config.logLevel === "debug",
+  });
+
+  function measure(inner: Backend, protocol: string): Backend {
+    const infer: Backend["infer"] = (request, context): Promise<InferResponse> => {
+      if (!context.record)
+        return recorded(openRecord(protocol, context.headers), context, (own) => infer(request, own));
+      context.record.infers(protocol, request.model);
+      return inner.infer(request, context);
+    };
+    return { ...inner, infer };
+  }
+
+  return { registry: metrics.registry, openRecord, measure, close: async () => tracing?.close() };
+}
