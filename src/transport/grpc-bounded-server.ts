@@ -4,6 +4,7 @@ import * as grpc from "@grpc/grpc-js";
 import { type BaseCall, GrpcIntake } from "./grpc-intake.js";
 import type { GrpcRoute } from "./grpc-routes.js";
 import type { ListenOptions } from "./listener.js";
+import { tokenInterceptors } from "./tokens.js";
 
 /** Larger windows can deadlock two Node peers. */
 export const WINDOW_BYTES = 2 ** 20;
@@ -31,6 +32,7 @@ export function boundedServer(routes: readonly GrpcRoute[], options: ListenOptio
         intakes.set(base.metadata, new GrpcIntake(base, byPath.get(path) as GrpcRoute, options));
         return call as grpc.ServerInterceptingCall;
       },
+      ...tokenInterceptors(options, routes),
     ],
   });
   // grpc-js has no option for a server's windows. This method makes its cleartext and its TLS servers alike.
