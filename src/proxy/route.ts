@@ -15,6 +15,7 @@ import { type Contract, type ContractSources, createContracts, firstOfEachSide }
 import { type FailoverOptions, failover } from "./failover.js";
 import { limitRepeats } from "./limit-repeats.js";
 import { mayRepeat } from "./retry.js";
+import { isInSequence } from "./sequence.js";
 
 export interface RouteOptions extends ContractSources, FailoverOptions {
   readonly cast: CastMode;
@@ -44,6 +45,7 @@ export function createRoute(options: RouteOptions): Backend {
     const bound = bind(request, contract);
     refuseUntyped(bound, contract);
     const answer = await targets.infer(bound, context);
+    refuseEmpty(bound, answer);
     if (contract.borrowed && answer.servedBy === "upstream") contracts.observe(request, answer);
 
     const { signature, outputs: asked = [] } = bound;
@@ -87,6 +89,13 @@ export function createRoute(options: RouteOptions): Backend {
   }
 
   return { infer, describe, status: targets.status, list: primary.list };
+}
+
+/** An empty protobuf message reads as a reply. Only a call made for its effects may go without the outputs that are due. */
+function refuseEmpty(request: InferRequest, { outputs }: InferResponse): void {
+  const due = request.signature?.outputs.length && !request.targets?.length && !isInSequence(request);
+  if (due && outputs.length === 0)
+    throw new FerryError("INTERNAL", "the model returned no outputs", { fault: "upstream", sent: true });
 }
 
 /** JSON that no signature has typed can go no further. Names the nearest cause. */
