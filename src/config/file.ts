@@ -30,12 +30,12 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
   });
   const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
   const [syntaxError] = document.errors;
-  if (syntaxError) throw new ConfigError(`${at(syntaxError.pos[0])}: ${syntaxError.message}`);
+  if (syntaxError) throw new ConfigError(`${at(syntaxError.pos[0])}: ${withoutSource(syntaxError.message)}`);
 
   visit(document, {
     Alias(_, node): void {
       if (!node.resolve(document))
-        throw new ConfigError(`${at(node.range?.[0])}: there is no anchor named "${node.source}"`);
+        throw new ConfigError(`${at(node.range?.[0])}: there is no anchor of this name`);
     },
     // A key with nothing after it is a key left out.
     Pair: (_, { value }) =>
@@ -64,6 +64,11 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.en
     folder: dirname(file),
     locate: (path) => [at(offsetOf(document, path)), formatPath(path)].filter(Boolean).join(": "),
   };
+}
+
+/** The parser puts the text that it could not read, which may be a secret, after a colon. */
+function withoutSource(message: string): string {
+  return message.replace(/\b: .*/s, "");
 }
 
 function readText(file: string): string {

@@ -10,6 +10,7 @@ import {
   type TensorSpec,
   UNKNOWN_MODEL,
 } from "../ir/signature.js";
+import { BOUNDED_KEYS } from "./bounded-keys.js";
 import { type Clock, withShareOfDeadline } from "./clock.js";
 import type { Target } from "./target.js";
 
@@ -44,7 +45,7 @@ export interface ContractSources {
 }
 
 export function createContracts({ signature, primary, fallback, clock }: ContractSources): Contracts {
-  const replies = new LRUCache<string, Signature>({ max: 100 });
+  const replies = new LRUCache<string, Signature>({ max: 100, ...BOUNDED_KEYS });
 
   async function of(ref: ModelRef, context: CallContext): Promise<Contract> {
     const own = await primary

@@ -3,6 +3,7 @@ import type { Backend, CallContext } from "../ir/backend.js";
 import type { ModelRef } from "../ir/call.js";
 import { FerryError, toFerryError } from "../ir/error.js";
 import { type ModelInfo, UNKNOWN_MODEL } from "../ir/signature.js";
+import { BOUNDED_KEYS } from "./bounded-keys.js";
 import { backgroundContext, type Clock } from "./clock.js";
 import { LOOKUP_TIMEOUT_MS, within } from "./timeout.js";
 
@@ -28,7 +29,7 @@ export interface CachedBackend extends Backend {
  * the fallback's replies keep the upstream's form.
  */
 export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
-  const entries = new LRUCache<string, Entry>({ max: MAX_MODELS });
+  const entries = new LRUCache<string, Entry>({ max: MAX_MODELS, ...BOUNDED_KEYS });
 
   function entryFor({ model, version, label }: ModelRef): Entry {
     const key = JSON.stringify([model, version, label]);

@@ -1,6 +1,5 @@
 import { followCertificates, type Pem } from "./certificates.js";
 import type { Followed, FollowOptions } from "./followed.js";
-import type { Listener } from "./listener.js";
 import type { Secret } from "./secret.js";
 import { followTokens, type Tokens } from "./tokens.js";
 
@@ -15,29 +14,28 @@ export interface Guard {
   readonly tokens?: Tokens;
 }
 
-/** Opens a listener behind its guard, whose files are followed for as long as it listens. */
-export async function withGuard(
-  { tls: files, auth }: GuardSettings,
-  options: FollowOptions,
-  open: (guard: Guard) => Promise<Listener>,
-): Promise<Listener> {
-  let tls: Guard["tls"];
-  let tokens: Guard["tokens"];
-  function release(): void {
-    tls?.close();
-    tokens?.close();
-  }
-  try {
-    tls = files && followCertificates({ cert: files.cert, key: files.key, ca: files.clientCa }, options);
-    tokens = auth && followTokens(auth.tokens, options);
-    const listener = await open({ tls, tokens });
-    return {
-      ...listener,
-      tls: tls !== undefined,
-      close: (graceMs) => listener.close(graceMs).finally(release),
-    };
-  } catch (error) {
-    release();
-    throw error;
-  }
+export interface Guards {
+  /** For a listener with this `tls`: the top level's if it has none, and none if it is null. */
+  of(own: GuardSettings["tls"] | null): Guard;
+  close(): Promise<void>;
+}
+
+/** Files are followed once, however many listeners share them, so a change is checked and logged once. */
+export function createGuards({ tls: shared, auth }: GuardSettings, options: FollowOptions): Guards {
+  const certificates = new Map<unknown, Followed<Pem>>();
+  let tokens: Tokens | undefined;
+  return {
+    of(tls = shared): Guard {
+      if (tls && !certificates.has(tls))
+        certificates.set(
+          tls,
+          followCertificates({ cert: tls.cert, key: tls.key, ca: tls.clientCa }, options),
+        );
+      tokens ??= auth && followTokens(auth.tokens, options);
+      return { tls: certificates.get(tls), tokens };
+    },
+    async close(): Promise<void> {
+      for (const each of [...certificates.values(), tokens]) each?.close();
+    },
+  };
 }
