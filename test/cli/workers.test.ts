@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -41,6 +42,13 @@ async function send({ restAddress }, path, body?) {
     "response",
   );
   return { status: reply.statusCode, body: await text(reply) };
+}
+
+/** Sends no request, since a connection that arrives just as the last worker stops listening gets no answer. */
+async function dial({ restAddress }) {
+  const socket = connect(Number(restAddress.split(":")[1]), "127.0.0.1");
+  await once(socket, "connect");
+  socket.destroy();
 }
 
 async function listening(handler?) {
@@ -119,7 +127,7 @@ describe("serve --workers 2", { timeout: 120_000 }, () => {
     const calls = [predict("b", "1"), predict("b", "2")];
     await until(() => expect(held).toHaveLength(2));
     const ended = sidecar.stop();
-    await until(() => expect(send(sidecar, "/healthz")).rejects.toThrow("ECONNREFUSED"));
+    await until(() => expect(dial(sidecar)).rejects.toThrow("ECONNREFUSED"));
     for (const answer of held) answer();
     expect(await Promise.all(calls)).toMatchObject([{ status: 200 }, { status: 200 }]);
     const { code, stdout } = await ended;
