@@ -14,8 +14,6 @@ const tracing = section({
     .describe("The share of calls traced, among those that bring no trace context"),
 });
 
-export type TracingConfig = z.output<typeof tracing>;
-
 export const TELEMETRY_SETTINGS = {
   logFormat: z
     .enum(["auto", "json", "plain"])

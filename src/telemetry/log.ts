@@ -1,15 +1,16 @@
 import { isatty } from "node:tty";
 import { destination, pino } from "pino";
-import type { Config } from "../config/schema.js";
 import type { Log } from "../ir/log.js";
 import { escapeControls, plainLine } from "./plain-line.js";
 
+export interface LogSettings {
+  readonly logLevel: string;
+  readonly logFormat: "auto" | "json" | "plain";
+  readonly logPath?: string;
+}
+
 /** Lines on standard error, which leaves standard output to what a command prints. */
-export function createLog({
-  logLevel: level,
-  logFormat,
-  logPath,
-}: Pick<Config, "logLevel" | "logFormat" | "logPath">): Log {
+export function createLog({ logLevel: level, logFormat, logPath }: LogSettings): Log {
   const streams = [2, ...(logPath === undefined ? [] : [logPath])].map((dest) => ({
     stream: destination({ dest, sync: true, mkdir: true }),
     plain: logFormat === "auto" ? dest === 2 && isatty(dest) : logFormat === "plain",

@@ -1,12 +1,11 @@
 import { unescape as unescapePath } from "node:querystring";
-import type { Config } from "../config/schema.js";
 import type { Backend } from "../ir/backend.js";
 import type { InferResponse } from "../ir/call.js";
 import { type OpenRecord, recorded } from "../ir/call-record.js";
 import type { Log } from "../ir/log.js";
-import type { Translator } from "../translators/translator.js";
 import { createMetrics, type Metrics, type Routes } from "./metrics.js";
 import { type Inference, recordOpener } from "./open-record.js";
+import type { TracingSettings } from "./tracing.js";
 
 export interface Telemetry {
   readonly registry: Metrics["registry"];
@@ -18,8 +17,8 @@ export interface Telemetry {
 
 /** Metrics, call logs and traces, all fed from each call's record. */
 export async function openTelemetry(
-  config: Config,
-  translators: Readonly<Record<string, Translator>>,
+  config: { readonly logLevel: string; readonly tracing?: TracingSettings },
+  translators: Readonly<Record<string, { readonly inferenceRoutes?: RegExp }>>,
   routes: Routes,
   log: Log,
 ): Promise<Telemetry> {

@@ -16,13 +16,18 @@ import {
   type SpanExporter,
   TraceIdRatioBasedSampler,
 } from "@opentelemetry/sdk-trace-base";
-import type { TracingConfig } from "../config/telemetry-schema.js";
 import type { FerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import type { TraceContext } from "./trace-context.js";
 
 /** Also the longest that a dead collector can hold up a shutdown. */
 const EXPORT_TIMEOUT_MS = 3000;
+
+export interface TracingSettings {
+  readonly url: string;
+  readonly serviceName: string;
+  readonly sampleRatio: number;
+}
 
 export interface Span {
   readonly context: TraceContext;
@@ -37,7 +42,7 @@ export interface Tracing {
 }
 
 /** Registers nothing globally, so a program that embeds the sidecar keeps its own OpenTelemetry setup. */
-export function openTracing({ url, serviceName, sampleRatio }: TracingConfig, log: Log): Tracing {
+export function openTracing({ url, serviceName, sampleRatio }: TracingSettings, log: Log): Tracing {
   const provider = new BasicTracerProvider({
     resource: resourceFromAttributes({ "service.name": serviceName }),
     sampler: new ParentBasedSampler({ root: new TraceIdRatioBasedSampler(sampleRatio) }),
