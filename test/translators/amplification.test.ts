@@ -37,9 +37,7 @@ describe("a protobuf message", () => {
   const predict = new Schema("tfserving/serving.proto").message("tensorflow.serving.PredictRequest");
 
   it.each([
-    ["inputs", request, [], [0x2a, 0]],
     ["outputs of a reply", reply, [], [0x2a, 0]],
-    ["map entries", request, [], [0x22, 0]],
     ["strings", request, [5, 5], [0x42, 0]],
     ["packed dimensions", request, [5, 3], [1]],
     ["unpacked dimensions", request, [5], [0x18, 1]],

@@ -20,7 +20,8 @@ export function limitItems(type: protobuf.Type, bytes: Uint8Array): void {
     const isEntry = !(within instanceof protobuf.Type);
     while (reader.pos < end) {
       const tag = reader.uint32();
-      const [id, wireType] = [tag >>> 3, tag & 7];
+      const id = tag >>> 3;
+      const wireType = tag & 7;
       const field = isEntry ? (id === MAP_VALUE ? within : undefined) : within.fieldsById[id];
       if (!field || wireType !== LENGTH_DELIMITED) {
         if (field && isNumberList(field)) items.add(WHAT);
@@ -33,7 +34,7 @@ export function limitItems(type: protobuf.Type, bytes: Uint8Array): void {
       const fieldEnd = reader.pos;
       items.add(WHAT, isNumberList(field) ? packedCount([bytes.subarray(start, fieldEnd)], "int64") : 1);
       const nested = field.map && !isEntry ? field : field.resolvedType;
-      if (!nested || nested instanceof protobuf.Enum) continue;
+      if (length === 0 || !nested || nested instanceof protobuf.Enum) continue;
       reader.pos = start;
       walk(nested, fieldEnd, nested === field ? depth : depth + 1);
     }
@@ -46,6 +47,9 @@ export function limitItems(type: protobuf.Type, bytes: Uint8Array): void {
 /** Tensor data is declared as bytes, so these are the lists that become arrays of numbers. */
 function isNumberList(field: protobuf.Field): boolean {
   return (
-    field.repeated && (field.type in protobuf.types.packed || field.resolvedType instanceof protobuf.Enum)
+    field.repeated &&
+    (field.resolvedType
+      ? field.resolvedType instanceof protobuf.Enum
+      : !field.bytes && field.type !== "string")
   );
 }
