@@ -74,7 +74,7 @@ export function createReplica(id: string, open: () => Endpoint, options: Replica
       return connection.use((endpoint) => endpoint.list(bounded));
     }).then(() => undefined, toFerryError);
     if (closed.signal.aborted) return;
-    setEjected(failure !== undefined && AMBIGUOUS.has(failure.code), failure?.message);
+    setEjected(failure !== undefined && AMBIGUOUS.has(failure.code), failure?.code);
     pause();
   }
 
