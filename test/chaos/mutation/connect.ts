@@ -1,6 +1,7 @@
 // Sends bytes as they are over kept connections, and reports the answer's code and text.
 import http from "node:http";
 import http2 from "node:http2";
+import querystring from "node:querystring";
 
 /** Only ends a hang. */
 const PATIENCE_MS = 30_000;
@@ -49,7 +50,7 @@ export function connect({ grpcAddress, restAddress }) {
         .on("close", () => {
           if (fields["grpc-status"] === undefined) return reject(failure);
           // Streams and MindSpore's replies carry errors in their messages.
-          const text = `${decodeURIComponent(fields["grpc-message"] ?? "")} ${Buffer.concat(chunks)}`;
+          const text = `${querystring.unescape(fields["grpc-message"] ?? "")} ${Buffer.concat(chunks)}`;
           resolve({ code: `gRPC ${fields["grpc-status"]}`, text });
         });
       call.end(body);
