@@ -83,6 +83,7 @@ async function serve(
     headers,
     setReplyHeader: (name, value) => metadata.set(name, value),
   };
+  let written = Promise.resolve();
   const streamsReplies = route.type === "serverStream" || route.type === "bidi";
   try {
     const reply =
@@ -98,7 +99,8 @@ async function serve(
         context.signal.throwIfAborted();
         call.sendMetadata(metadata);
         if (route.repliesToEach) intake.consumed();
-        if (!call.write(message)) await once(call, "drain", { signal: context.signal });
+        written = new Promise((resolve) => call.write(message, () => resolve()));
+        if (call.writableNeedDrain) await once(call, "drain", { signal: context.signal });
       }
       call.end(metadata);
     }
@@ -111,7 +113,8 @@ async function serve(
       details: error.message.toWellFormed(),
       metadata,
     };
-    if (streamsReplies) call.emit("error", status);
+    // grpc-js never sends a status that is given while a reply is still being written.
+    if (streamsReplies) void written.then(() => call.emit("error", status));
     else respond(status);
   } finally {
     record?.end();

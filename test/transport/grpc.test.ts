@@ -38,6 +38,17 @@ const abortReason = async ({ signal }) =>
   signal.aborted ? signal.reason : once(signal, "abort").then(() => signal.reason);
 
 describe("gRPC transport", () => {
+  it("gives a two-way stream its status when it fails just after a reply", async () => {
+    const request = { encode: same, decode: (bytes) => (bytes.length > 0 ? bytes : refuse()) };
+    const refuse = () => {
+      throw invalid("an empty message");
+    };
+    const { client } = await start(bidiStream({ ...method, request }, (messages) => messages));
+    await expect(toArray(client.bidiStream(method, [hello, Buffer.alloc(0)], context))).rejects.toMatchObject(
+      { code: "INVALID_ARGUMENT", message: "an empty message" },
+    );
+  });
+
   it.each([
     ["plain", 0],
     ["gzip", 2],
