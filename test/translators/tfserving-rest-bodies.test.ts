@@ -156,7 +156,8 @@ describe("a predict reply", () => {
   const answer = (key, outputs, result, status?) =>
     call(
       "predict",
-      signature({ x: "int32" }, () => outputs),
+      // A model that describes an output and then gives none is a broken upstream, which is another case.
+      signature({ x: "int32" }, () => outputs, Object.keys(outputs).length === 0 ? { outputs } : {}),
       `{"${key}":[1]}`,
       result,
       status,

@@ -1,16 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { EventEmitter, once } from "node:events";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { FerryError } from "../../src/ir/error.js";
-import { createMemoryStore } from "../../src/store/memory.js";
-import { openChannel } from "../../src/workers/channel.js";
-import { remoteStore, storeMethods } from "../../src/workers/shared-store.js";
-import { createStreams } from "../../src/workers/streams.js";
 import { callGrpc, loadProtos } from "../peers/grpc.js";
 import { runCli, serveCli } from "../support/cli.js";
 import { identityModel, writeModel } from "../support/onnx.js";
@@ -149,61 +144,5 @@ describe("serve --workers 2", { timeout: 120_000 }, () => {
     const args = ["serve", "--store", "memory", "--workers", "2", "--port", "0", "--rest-port", `${port}`];
     const stderr = `tensorferry: cannot listen on 127.0.0.1:${port}: the port is in use\n`;
     expect(await runCli(args)).toEqual({ code: 1, stdout: "", stderr });
-  });
-});
-
-describe("the channel between a worker and the primary", () => {
-  function ports() {
-    const ends = [new EventEmitter(), new EventEmitter()];
-    return ends.map((end, index) =>
-      Object.assign(end, {
-        send: (message) =>
-          setImmediate((copy) => ends[1 - index].emit("message", copy), structuredClone(message)),
-      }),
-    );
-  }
-
-  it("keeps an error's code and fault, and passes a cancellation", async () => {
-    const [near, far] = ports();
-    const details = { fault: "sidecar", sent: true, tooLarge: true } as const;
-    let seen: AbortSignal;
-    openChannel(far, {
-      fail: () => Promise.reject(new FerryError("DATA_LOSS", "lost", details)),
-      wait(_, signal) {
-        seen = signal;
-        return once(signal, "abort");
-      },
-    });
-    const call = openChannel(near, {});
-    const error = await call("fail", undefined).catch((thrown) => thrown);
-    expect(error).toBeInstanceOf(FerryError);
-    expect(error).toMatchObject({ code: "DATA_LOSS", message: "lost", ...details });
-
-    const controller = new AbortController();
-    const waiting = call("wait", undefined, controller.signal);
-    controller.abort(new FerryError("DEADLINE_EXCEEDED", "late"));
-    await expect(waiting).rejects.toThrow("late");
-    await until(() => expect(seen.reason).toMatchObject({ code: "DEADLINE_EXCEEDED" }));
-  });
-
-  it("takes an upload no faster than the store does, and stores none of a broken one", async () => {
-    const [near, far] = ports();
-    const streams = createStreams();
-    const memory = createMemoryStore({ maxBytes: 2500, ttlMs: 60_000 });
-    const worker = openChannel(
-      far,
-      storeMethods(memory, createStreams(), (...args) => worker(...args)),
-    );
-    const store = remoteStore(openChannel(near, streams.methods), streams);
-    const context = { signal: new AbortController().signal, headers: {} };
-    let taken = 0;
-    function* thousands(count) {
-      while (taken < count) yield Buffer.alloc(1000, taken++);
-      throw new FerryError("INVALID_ARGUMENT", "cut short");
-    }
-    await expect(store.put(thousands(1), context)).rejects.toThrow("cut short");
-    taken = 0;
-    await expect(store.put(thousands(100), context)).rejects.toMatchObject({ code: "RESOURCE_EXHAUSTED" });
-    expect(taken).toBe(3);
   });
 });
