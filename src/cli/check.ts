@@ -50,7 +50,8 @@ export async function check(flags: ServeFlags): Promise<void> {
     const models = await using({ ...config, upstream, routes: [] }, (backend) =>
       backend.list(backgroundContext()),
     ).catch((error) => fail("  ", error));
-    if (models) console.log(`  answers, and lists ${models.length} models`);
+    if (models)
+      console.log(`  answers, and lists ${models.length} ${models.length === 1 ? "model" : "models"}`);
     for (const model of models ?? [])
       if (!config.routes.some((route) => route.model === model)) discovered.add(model);
   }

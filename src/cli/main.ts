@@ -26,7 +26,11 @@ const serve = program
     "where calls go, such as kserve+grpc://127.0.0.1:8001; repeat it for replicas",
     collect,
   )
-  .option("--model <[name=]path>", "an ONNX file to run here; with an upstream, it is the fallback", collect)
+  .option(
+    "--model <[name=]path>",
+    "an ONNX file or a folder of versions to run here; with an upstream, it is the fallback",
+    collect,
+  )
   .option(
     "--store <url|dir>",
     "where tensors are kept: memory (the default), a directory, s3://... or ipfrs+grpc://...",
