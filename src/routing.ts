@@ -145,6 +145,7 @@ async function assemble(
       forwardHeaders: [],
       ...settings,
       role,
+      idempotent,
       limits,
       cast: settings.cast ?? route.cast,
       timeoutMs:

@@ -13,6 +13,8 @@ export interface CallContext {
   readonly setReplyHeader?: (name: string, value: string) => void;
   /** Absent for work that the sidecar starts by itself. */
   readonly record?: CallRecord;
+  /** The route has a fallback, but not for this call. */
+  readonly bypassesFallback?: boolean;
 }
 
 export interface VersionStatus {

@@ -34,9 +34,10 @@ export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: Bal
   }
 
   /** Ties take turns. */
-  function byLoad(all: readonly Replica[], tried?: ReadonlySet<Replica>): Replica[] {
+  function byLoad(all: readonly Replica[], context: CallContext, tried?: ReadonlySet<Replica>): Replica[] {
     const healthy = all.filter((replica) => !replica.isEjected());
-    if (healthy.length === 0 && hasFallback) throw unavailable("every replica is ejected");
+    if (healthy.length === 0 && hasFallback && !context.bypassesFallback)
+      throw unavailable("every replica is ejected");
     const usable = healthy.length > 0 ? healthy : all;
     const first = turn++ % usable.length;
     const wasTried = (replica: Replica): number => Number(tried?.has(replica) ?? false);
@@ -47,12 +48,12 @@ export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: Bal
 
   async function ask<T>(context: CallContext, run: (endpoint: Endpoint) => Promise<T>): Promise<T> {
     const all = await everyReplica();
-    return firstReached(byLoad(all), context, run);
+    return firstReached(byLoad(all, context), context, run);
   }
 
   async function status(ref: ModelRef, context: CallContext): Promise<ModelStatus> {
     // Each has a timeout of its own, since the first ready answer ends the caller's.
-    const all = byLoad(await everyReplica()).map((replica) =>
+    const all = byLoad(await everyReplica(), context).map((replica) =>
       within(LOOKUP_TIMEOUT_MS, context, clock, (bounded) =>
         replica.attempt(bounded, (endpoint) => endpoint.status(ref, bounded)),
       ),
@@ -67,7 +68,7 @@ export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: Bal
     carries: (sets[0] as ReplicaSet).carries,
     async infer(request, context, tried): Promise<InferResponse> {
       const all = await everyReplica();
-      const order = isInSequence(request) ? [holderOf(request, all)] : byLoad(all, tried);
+      const order = isInSequence(request) ? [holderOf(request, all)] : byLoad(all, context, tried);
       return firstReached(
         order,
         context,

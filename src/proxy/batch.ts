@@ -18,6 +18,8 @@ export interface BatchOptions extends BatchSettings {
   readonly maxBytes: number;
   /** The longest that a call may take once its batch has left. */
   readonly timeoutMs: number;
+  /** Whether the calls of a batch that has reached the target can run again, each alone. */
+  readonly idempotent: boolean;
 }
 
 interface Member extends BatchPlace {
@@ -42,7 +44,7 @@ const OUTAGES: ReadonlySet<ErrorCode> = new Set([
 
 /** Joins calls along their first axis, and gives each its own rows of the reply. */
 export function withBatching(inner: Backend, options: BatchOptions, clock: Clock): Backend {
-  const { maxRows, maxBytes, maxDelayMs, timeoutMs } = options;
+  const { maxRows, maxBytes, maxDelayMs, timeoutMs, idempotent } = options;
   const filling = new Map<string, Batch>();
 
   function join(member: Member): void {
@@ -65,18 +67,19 @@ export function withBatching(inner: Backend, options: BatchOptions, clock: Clock
 
   async function run(members: readonly Member[]): Promise<void> {
     try {
-      const responses =
-        members.length > 1
-          ? split(await inner.infer(joined(members), sharedContext(members)), members)
-          : undefined;
-      if (responses)
+      if (members.length > 1) {
+        const responses = split(await inner.infer(joined(members), sharedContext(members)), members);
         return members.forEach(
           ({ settle }, index) => void settle(Promise.resolve(responses[index] as InferResponse)),
         );
+      }
     } catch (thrown) {
       const error = toFerryError(thrown);
-      if (error.fault === "upstream" && OUTAGES.has(error.code))
-        return members.forEach(({ settle }) => void settle(Promise.reject(error)));
+      const outage = error.fault === "upstream" && OUTAGES.has(error.code);
+      if (outage || (error.sent && !idempotent))
+        return members.forEach(
+          ({ settle }) => void settle(Promise.reject(outage ? error : cannotRepeat(error))),
+        );
     }
     // Only calls of their own can tell a bad one from the rest.
     for (const { request, context, settle } of members)
@@ -137,11 +140,17 @@ function sharedContext(members: readonly Member[]): CallContext {
   };
 }
 
-/** Undefined when some output does not have one row for each row sent. */
-function split(response: InferResponse, members: readonly Member[]): InferResponse[] | undefined {
+/** The cause may quote another caller's values, so only the log has it. */
+function cannotRepeat(cause: FerryError): FerryError {
+  const message =
+    'the batch that this call was in failed, and "idempotent: false" forbids running it again alone';
+  return new FerryError("INTERNAL", message, { fault: "upstream", sent: true, cause });
+}
+
+function split(response: InferResponse, members: readonly Member[]): InferResponse[] {
   const rows = sum(members, "rows");
   if (!response.outputs.every(({ value }) => value.kind === "tensor" && value.shape[0] === rows))
-    return undefined;
+    throw new FerryError("INTERNAL", "an output does not have one row for each row sent", { sent: true });
   let end = 0;
   return members.map((member) => {
     end += member.rows;

@@ -1,12 +1,11 @@
 import { encodedImages } from "../codecs/image/encoded.js";
 import type { CastMode } from "../ir/cast.js";
-import { WIDTH } from "../ir/dtype.js";
-import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../ir/error.js";
+import { invalid, quote, quoteAll, tensorLabel } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { TensorSpec } from "../ir/signature.js";
-import { elementCount } from "../ir/tensor.js";
 import type { NamedValue, Value } from "../ir/value.js";
+import { castBudget } from "./cast-budget.js";
 import { fitValue } from "./fit-value.js";
 import { regroup } from "./regroup.js";
 
@@ -25,17 +24,12 @@ export function bindInputs(
 ): NamedValue[] {
   const given = regroup(inputs, specs);
   const bound = new Map<string, NamedValue>();
-  let totalBytes = 0;
+  const spend = castBudget("call", fit.limits);
   for (const input of given) {
     const spec = specFor(input, given.length, specs);
     if (!spec) continue;
     if (bound.has(spec.name)) throw invalid(`input ${quote(spec.name)} is given twice`);
-    totalBytes += castBytes(input.value, spec);
-    if (totalBytes > fit.limits.maxMessageBytes)
-      throw tooLarge(
-        `the call, with ${tensorLabel(spec.name)} as ${spec.dtype},`,
-        fit.limits.maxMessageBytes,
-      );
+    spend({ ...input, name: spec.name }, spec.dtype);
     bound.set(spec.name, {
       ...input,
       name: spec.name,
@@ -68,13 +62,6 @@ export function completeInputs(
     const name = input.name || spec.name;
     return [{ ...input, name, value: untyped ? fitInput({ ...input, name }, spec, fit) : input.value }];
   });
-}
-
-/** What a cast will allocate, which is up to eight times what was sent. */
-function castBytes(value: Value, { dtype }: TensorSpec): number {
-  const tensor = value.kind === "series" ? value.values : value;
-  if (tensor.kind !== "tensor" || !dtype || dtype === "string" || dtype === tensor.dtype) return 0;
-  return elementCount(tensor.shape) * WIDTH[dtype];
 }
 
 function fitInput(input: NamedValue, spec: TensorSpec, { cast, keepsImages }: InputFit): Value {

@@ -1,10 +1,12 @@
 import type { InferResponse, RequestedOutput } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { FerryError, invalid, quote } from "../ir/error.js";
+import type { Limits } from "../ir/limits.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import { type Signature, type TensorSpec, wireShape } from "../ir/signature.js";
 import { formatShape, type Shape } from "../ir/tensor.js";
 import type { NamedValue, Value } from "../ir/value.js";
+import { castBudget } from "./cast-budget.js";
 import { asKind, typeValue } from "./fit-value.js";
 import { regroup } from "./regroup.js";
 
@@ -13,6 +15,7 @@ export interface ReplyForm {
   /** A declared rank must be met. One from metadata, which is often loose, is met where it can be. */
   readonly declared: boolean;
   readonly cast: CastMode;
+  readonly limits: Limits;
 }
 
 /** A reply with exactly the signature's outputs (or those asked for), under its names, dtypes, ranks and kinds. */
@@ -24,6 +27,7 @@ export function conformReply(
   const { outputs: specs, keyedOutputs } = form.signature;
   const wanted =
     asked.length === 0 ? specs : specs.filter((spec) => asked.some(({ name }) => name === spec.name));
+  const spend = castBudget("reply", form.limits);
   try {
     const given = regroup(response.outputs, specs);
     const outputs = wanted.map((spec) => {
@@ -32,6 +36,7 @@ export function conformReply(
         throw invalid(
           `${noSuchName("output", spec.name, given)} (the target's "outputs" setting renames them)`,
         );
+      spend({ ...output, name: spec.name }, spec.dtype);
       const value = fitRank(typeValue({ ...output, name: spec.name }, spec, form.cast), spec, form.declared);
       return { ...output, name: spec.name, value: asKind({ name: output.name, value }, spec) };
     });
@@ -39,7 +44,8 @@ export function conformReply(
   } catch (error) {
     if (!(error instanceof FerryError)) throw error;
     const message = `the reply of the ${response.servedBy === "embedded" ? "model" : response.servedBy} does not fit the route's signature: ${error.message}`;
-    throw new FerryError("INTERNAL", message, { fault: "upstream", sent: true });
+    const { code, tooLarge } = error;
+    throw new FerryError(tooLarge ? code : "INTERNAL", message, { fault: "upstream", sent: true, tooLarge });
   }
 }
 

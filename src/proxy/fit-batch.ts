@@ -1,12 +1,14 @@
 import type { Backend, CallContext } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
-import { FerryError, quote } from "../ir/error.js";
+import { FerryError, quote, toFerryError, tooLarge } from "../ir/error.js";
+import type { Limits } from "../ir/limits.js";
 import { concatRows, sliceRows } from "../ir/rows.js";
 import type { Signature } from "../ir/signature.js";
 import { formatShape, type Tensor } from "../ir/tensor.js";
 import { toTensor } from "../ir/to-tensor.js";
 import type { NamedValue } from "../ir/value.js";
+import { valueBytes } from "../ir/value-bytes.js";
 
 interface BatchSize {
   readonly min: number;
@@ -14,7 +16,7 @@ interface BatchSize {
 }
 
 /** Cuts a call of stacked instances into batches that the target takes, pads a short one, and joins the replies. */
-export function fitBatch(inner: Backend): Backend {
+export function fitBatch(inner: Backend, { maxMessageBytes }: Limits): Backend {
   async function inferRows(
     request: InferRequest,
     start: number,
@@ -22,10 +24,17 @@ export function fitBatch(inner: Backend): Backend {
     size: number,
     context: CallContext,
   ): Promise<InferResponse> {
-    const inputs = request.inputs.map((input) => ({
+    const chunk = request.inputs.map((input) => ({
       ...input,
-      value: padded(sliceRows(toTensor(input), start, end), size),
+      value: sliceRows(toTensor(input), start, end),
     }));
+    const sizeBytes = chunk.reduce(
+      (total, { value }) =>
+        total + valueBytes(value) + (size - (end - start)) * valueBytes(sliceRows(value, 0, 1)),
+      0,
+    );
+    if (sizeBytes > maxMessageBytes) throw tooLarge(`the call, as a batch of ${size},`, maxMessageBytes);
+    const inputs = chunk.map((input) => ({ ...input, value: padded(input.value, size) }));
     const response = await inner.infer({ ...request, inputs }, context);
     return {
       ...response,
@@ -44,12 +53,19 @@ export function fitBatch(inner: Backend): Backend {
     const responses: InferResponse[] = [];
     for (let start = 0; start < rows; start += max) {
       const end = Math.min(start + max, rows);
-      responses.push(await inferRows(request, start, end, Math.max(end - start, min), context));
+      const response = inferRows(request, start, end, Math.max(end - start, min), context);
+      responses.push(await (start === 0 ? response : response.catch(partlySent)));
     }
     return joined(responses);
   }
 
   return { ...inner, infer };
+}
+
+/** Whatever stopped a later chunk, the earlier ones have run. */
+function partlySent(thrown: unknown): never {
+  const { code, message, fault, tooLarge, cause } = toFerryError(thrown);
+  throw new FerryError(code, message, { fault, tooLarge, cause, sent: true });
 }
 
 function batchSizeOf(signature: Signature | undefined): BatchSize {

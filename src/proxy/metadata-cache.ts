@@ -38,12 +38,12 @@ export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
     return entry;
   }
 
-  async function load(ref: ModelRef, headers: CallContext["headers"]): Promise<ModelInfo> {
+  async function load(ref: ModelRef, { headers, bypassesFallback }: CallContext): Promise<ModelInfo> {
     const entry = entryFor(ref);
     try {
       const { model, version, label } = ref;
       const info = await inner
-        .describe({ model, version, label }, { ...backgroundContext(), headers })
+        .describe({ model, version, label }, { ...backgroundContext(), headers, bypassesFallback })
         .catch(noMetadata);
       entry.info = info;
       entry.freshUntilMs = clock.now() + FRESH_MS;
@@ -51,22 +51,23 @@ export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
     } catch (error) {
       entry.failure = toFerryError(error);
       // Finding an upstream unreachable is quick, and its return should be seen at once.
-      entry.freshUntilMs = entry.failure.code === "UNAVAILABLE" ? 0 : clock.now() + FAILURE_FRESH_MS;
+      const forgotten = entry.failure.code === "UNAVAILABLE" || refusesCredentials(entry.failure);
+      entry.freshUntilMs = forgotten ? 0 : clock.now() + FAILURE_FRESH_MS;
       throw entry.failure;
-    } finally {
-      entry.pending = undefined;
     }
   }
 
   /** The fetch is shared, so one caller's deadline or departure ends only its own wait. */
   function fetch(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
     const entry = entryFor(ref);
-    return within(
-      2 * LOOKUP_TIMEOUT_MS,
-      context,
-      clock,
-      () => (entry.pending ??= load(ref, context.headers)),
-    );
+    return within(2 * LOOKUP_TIMEOUT_MS, context, clock, () => {
+      if (entry.pending)
+        return entry.pending.catch((error: FerryError) =>
+          refusesCredentials(error) ? load(ref, context) : Promise.reject(error),
+        );
+      entry.pending = load(ref, context).finally(() => (entry.pending = undefined));
+      return entry.pending;
+    });
   }
 
   return {
@@ -82,6 +83,11 @@ export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
       await fetch(ref, context).catch(() => {});
     },
   };
+}
+
+/** Forwarded credentials are one caller's, so their refusal says nothing of another's. */
+function refusesCredentials({ code }: FerryError): boolean {
+  return code === "UNAUTHENTICATED" || code === "PERMISSION_DENIED";
 }
 
 function noMetadata(error: unknown): ModelInfo {

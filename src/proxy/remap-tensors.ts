@@ -9,6 +9,7 @@ import type { Limits } from "../ir/limits.js";
 import { matchName, noSuchName } from "../ir/names.js";
 import type { ModelInfo, Signature, TensorSpec } from "../ir/signature.js";
 import type { NamedValue, Value } from "../ir/value.js";
+import { type CastBudget, castBudget } from "./cast-budget.js";
 import { applyRule, specAfterRule, specBeforeRule, type TensorRule } from "./tensor-rule.js";
 
 /** A rule, and the caller's name for its tensor. */
@@ -35,6 +36,7 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
     input: NamedValue,
     request: InferRequest,
     context: CallContext,
+    spend: CastBudget,
   ): Promise<NamedValue> {
     const keyed = matchName(input.name, inputRules, input.name === "");
     if (!keyed) return input;
@@ -43,7 +45,7 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
     const mapped = (value: Value): NamedValue => ({
       ...input,
       name: targetName(keyed),
-      value: applyRule({ ...input, value }, keyed.rule, cast),
+      value: applyRule({ ...input, value }, keyed.rule, cast, spend),
     });
     if (!images) return mapped(input.value);
     const specs = (await knownSignature(inner, request, context))?.inputs ?? [];
@@ -65,10 +67,11 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
 
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
     const { signature } = request;
+    const [forCall, forReply] = [castBudget("call", limits), castBudget("reply", limits)];
     const mapped = {
       ...request,
       inputs: [
-        ...(await Promise.all(request.inputs.map((input) => mapInput(input, request, context)))),
+        ...(await Promise.all(request.inputs.map((input) => mapInput(input, request, context, forCall)))),
         ...constants,
       ],
       outputs: request.outputs?.map(mapOutput),
@@ -89,7 +92,11 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
       const keyed = rules.get(output.name);
       if (keyed)
         return [
-          { ...output, name: keyed.name, value: readingReply(() => applyRule(output, keyed.rule, cast)) },
+          {
+            ...output,
+            name: keyed.name,
+            value: readingReply(() => applyRule(output, keyed.rule, cast, forReply)),
+          },
         ];
       return isShadowed(output.name, outputRules) ? [] : [output];
     });

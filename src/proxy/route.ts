@@ -55,7 +55,7 @@ export function createRoute(options: RouteOptions): Backend {
     const declared = (options.signature?.outputs.length ?? 0) > 0;
     const form =
       signature && specs.length > 0 && (declared || answer.servedBy === "fallback")
-        ? { signature, declared, cast }
+        ? { signature, declared, cast, limits }
         : undefined;
     const keys = asked.map((output) => (form && matchName(output.name, specs, lone)) ?? output);
     const response = form ? conformReply(answer, keys, form) : answer;
@@ -88,7 +88,19 @@ export function createRoute(options: RouteOptions): Backend {
     return contract.info;
   }
 
-  return { infer, describe, status: targets.status, list: primary.list };
+  /** Where the fallback cannot answer, even an ejected replica is worth a try. */
+  function marked(ref: ModelRef, context: CallContext, stateful = false): CallContext {
+    return fallback && (stateful || !fallback.coversVersion(ref))
+      ? { ...context, bypassesFallback: true }
+      : context;
+  }
+
+  return {
+    infer: (request, context) => infer(request, marked(request, context, isInSequence(request))),
+    describe: (ref, context) => describe(ref, marked(ref, context)),
+    status: (ref, context) => targets.status(ref, marked(ref, context)),
+    list: primary.list,
+  };
 }
 
 /** An empty protobuf message reads as a reply. Only a call made for its effects may go without the outputs that are due. */

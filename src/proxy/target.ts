@@ -24,6 +24,7 @@ export interface TargetOptions extends RefMapping, TensorMapping {
   readonly signature?: Signature;
   readonly hooks?: Hooks;
   readonly batching?: BatchSettings;
+  readonly idempotent: boolean;
   readonly listedMethods: readonly string[];
   readonly clock: Clock;
   readonly log: Log;
@@ -40,6 +41,8 @@ export interface Target extends CachedBackend {
 export function createTarget(endpoint: Reachable, options: TargetOptions): Target {
   const { role, signature, hooks, batching, timeoutMs, limits, clock } = options;
   const { carries } = endpoint;
+  // An embedded model has no effects.
+  const idempotent = options.idempotent || role !== "upstream";
   const who = role === "embedded" ? "embedded model" : role;
 
   function decodesImages(ref: ModelRef, context: CallContext): Promise<boolean> {
@@ -56,7 +59,7 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
       : { ...endpoint, infer: (request, context) => recordAttempt(endpoint, role, request, context) };
   const timed = withTimeout(tried, timeoutMs, clock);
   const batched = batching
-    ? withBatching(timed, { ...batching, timeoutMs, maxBytes: limits.maxMessageBytes / 2 }, clock)
+    ? withBatching(timed, { ...batching, timeoutMs, idempotent, maxBytes: limits.maxMessageBytes / 2 }, clock)
     : timed;
   const reached = withForwardedHeaders(batched, options.forwardHeaders);
   const declared = signature
@@ -68,7 +71,7 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
       ? recordLookups(withMetadataCache(declared, clock))
       : { ...declared, refresh: async () => {} };
   const adapted = adapt(cached, { ...options, who, carries, decodesImages });
-  const mapped = fitBatch(remapTensors(remapRef(adapted, options), options));
+  const mapped = fitBatch(remapTensors(remapRef(adapted, options), options), limits);
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;
 
   return {

@@ -8,6 +8,7 @@ import { elementCount, formatShape, type Shape, type Tensor } from "../ir/tensor
 import { toTensor } from "../ir/to-tensor.js";
 import { transpose } from "../ir/transpose.js";
 import type { NamedValue, TableValue, Value } from "../ir/value.js";
+import type { CastBudget } from "./cast-budget.js";
 
 /** What the config says of one tensor. The steps run in the order listed, in the direction that the data flows. */
 export interface TensorRule {
@@ -31,12 +32,12 @@ export function changesData({ name: _, ...steps }: TensorRule): boolean {
   return Object.values(steps).some((step) => step !== undefined);
 }
 
-export function applyRule(named: NamedValue, rule: TensorRule, mode: CastMode): Value {
+export function applyRule(named: NamedValue, rule: TensorRule, mode: CastMode, spend: CastBudget): Value {
   if (!changesData(rule)) return named.value;
   const { name, value } = named;
   let tensor =
     rule.columns && value.kind === "table"
-      ? packColumns(name, value, rule.columns, rule.dtype, mode)
+      ? packColumns(name, value, rule.columns, rule.dtype, mode, spend)
       : toTensor(named);
   const refuse = (why: string): Error =>
     invalid(`${tensorLabel(name)} has shape ${formatShape(tensor.shape)}, so ${why}`);
@@ -59,6 +60,7 @@ export function applyRule(named: NamedValue, rule: TensorRule, mode: CastMode): 
   if (rule.transpose && rule.transpose.length !== tensor.shape.length)
     throw refuse(`it cannot be transposed as ${rule.transpose.length} axes`);
   if (rule.transpose) tensor = transpose(tensor, rule.transpose);
+  spend({ name, value: tensor }, rule.dtype);
   return rule.dtype ? castTensor(name, tensor, rule.dtype, mode) : tensor;
 }
 
@@ -82,6 +84,7 @@ function packColumns(
   wanted: readonly string[],
   dtype: DType | undefined,
   mode: CastMode,
+  spend: CastBudget,
 ): Tensor {
   const columns = wanted.map((column) => {
     const found = table.columns.find((candidate) => candidate.name === column);
@@ -93,6 +96,7 @@ function packColumns(
   const dtypes = [...new Set(columns.map(({ values }) => values.dtype))];
   const common =
     dtype ?? (dtypes.length === 1 ? (dtypes[0] as DType) : dtypes.some(isFloat) ? "float64" : "int64");
+  for (const { values } of columns) spend({ name, value: values }, common);
   return transpose(
     stack(columns.map((column) => castTensor(column.name, column.values, common, mode))),
     [1, 0],

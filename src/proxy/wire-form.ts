@@ -6,6 +6,7 @@ import type { Limits } from "../ir/limits.js";
 import { type Signature, selectSignature, type TensorSpec } from "../ir/signature.js";
 import type { StringTensor } from "../ir/tensor.js";
 import type { NamedValue } from "../ir/value.js";
+import { type CastBudget, castBudget } from "./cast-budget.js";
 import { applyRule, specAfterRule, specBeforeRule, type TensorRule } from "./tensor-rule.js";
 import { type WireForm, wireRules } from "./wire-rules.js";
 
@@ -13,7 +14,12 @@ import { type WireForm, wireRules } from "./wire-rules.js";
 export function withWireForm(model: Endpoint, form: WireForm | undefined, limits: Limits): Endpoint {
   if (!form) return model;
 
-  async function toModel(input: NamedValue, rule: TensorRule, spec?: TensorSpec): Promise<NamedValue> {
+  async function toModel(
+    input: NamedValue,
+    rule: TensorRule,
+    spend: CastBudget,
+    spec?: TensorSpec,
+  ): Promise<NamedValue> {
     const { name } = input;
     const images = rule.image && encodedImages(input);
     let { value } = input;
@@ -22,7 +28,7 @@ export function withWireForm(model: Endpoint, form: WireForm | undefined, limits
       const size = rule.image.size ?? (await sizeInRanges(name, images, rule.image, target));
       value = await decodeImages(name, images, { ...rule.image, size }, target);
     }
-    return { ...input, value: applyRule({ name, value }, rule, "round") };
+    return { ...input, value: applyRule({ name, value }, rule, "round", spend) };
   }
 
   const callerView = (signature: Signature): Signature => {
@@ -50,17 +56,19 @@ export function withWireForm(model: Endpoint, form: WireForm | undefined, limits
         outputs: [],
       };
       const rules = wireRules(form, signature);
+      const [forCall, forReply] = [castBudget("call", limits), castBudget("reply", limits)];
       const inputs = request.inputs.map((input) =>
         toModel(
           input,
           rules.inputs.get(input.name) ?? {},
+          forCall,
           signature.inputs.find(({ name }) => name === input.name),
         ),
       );
       const response = await model.infer({ ...request, inputs: await Promise.all(inputs) }, context);
       const outputs = response.outputs.map((output) => ({
         ...output,
-        value: readingReply(() => applyRule(output, rules.outputs.get(output.name) ?? {}, "round")),
+        value: readingReply(() => applyRule(output, rules.outputs.get(output.name) ?? {}, "round", forReply)),
       }));
       return { ...response, outputs };
     },

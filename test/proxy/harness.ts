@@ -90,6 +90,7 @@ export function routeOver(
     retry,
     idempotent = true,
     resolve,
+    limits = DEFAULT_LIMITS,
   } = {},
 ) {
   const clock = pausedClock();
@@ -125,6 +126,7 @@ export function routeOver(
         limits: DEFAULT_LIMITS,
         timeoutMs: 5000,
         role,
+        idempotent,
         cast,
         clock,
         log,
@@ -132,8 +134,7 @@ export function routeOver(
       },
     });
   const route = createRoute({
-    limits: DEFAULT_LIMITS,
-    ...{ signature, cast, idempotent, clock, log },
+    ...{ limits, signature, cast, idempotent, clock, log },
     primary: target(retried, "upstream", upstreamSettings),
     fallback: fallback && target(fallback, "fallback", fallbackSettings),
   });
