@@ -145,7 +145,7 @@ export type EmbeddedConfig = NonNullable<RouteConfig["embedded"]>;
 export const configSchema = fields.superRefine((config, context) => {
   if (!config.upstream && config.routes.length === 0 && !config.repository && !config.store.url) {
     context.addIssue(
-      'there is nothing to serve; give --upstream, --model, --store, or a --config file with "upstream" or "routes"',
+      'there is nothing to serve; give --upstream, --model, --repository, --store, or a --config file with "upstream" or "routes"',
     );
   }
   const upstreams = [config.upstream, ...config.routes.map((each) => each.upstream)];

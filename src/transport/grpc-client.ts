@@ -152,16 +152,17 @@ function channelTarget({ authority, socketPath, ip }: Address): string {
 function oneReply<Res>(
   method: Pick<GrpcMethod<unknown, Res>, "response">,
   { signal }: CallContext,
-  start: (respond: Respond) => { cancel(): void },
+  start: (respond: Respond) => grpc.ClientUnaryCall,
 ): Promise<Res> {
   signal.throwIfAborted();
   return new Promise<Buffer>((resolve, reject) => {
     const cancel = (): void => call.cancel();
     const call = start((error, reply) => {
       signal.removeEventListener("abort", cancel);
-      if (error) reject(signal.aborted ? signal.reason : failure(error));
+      if (error) reject(signal.aborted ? signal.reason : failureOf(error));
       else resolve(reply as Buffer);
     });
+    const failureOf = failuresOf(call);
     signal.addEventListener("abort", cancel);
   }).then((reply) => readingReply(() => method.response.decode(reply)));
 }
@@ -173,6 +174,7 @@ async function* manyReplies<Res>(
 ): AsyncIterable<Res> {
   signal.throwIfAborted();
   const call = start();
+  const failureOf = failuresOf(call);
   const cancel = (): void => call.cancel();
   signal.addEventListener("abort", cancel);
   // Cancelling a call that nobody reads any more still emits an error.
@@ -181,7 +183,7 @@ async function* manyReplies<Res>(
     for await (const reply of call) yield readingReply(() => method.response.decode(reply));
   } catch (error) {
     if (signal.aborted) throw signal.reason;
-    throw error instanceof FerryError ? error : failure(error as grpc.ServiceError);
+    throw error instanceof FerryError ? error : failureOf(error as grpc.ServiceError);
   } finally {
     signal.removeEventListener("abort", cancel);
     cancel();
@@ -221,6 +223,18 @@ function optionsOf({ deadlineMs }: CallContext): grpc.CallOptions {
 
 function unreachable(cause?: unknown): FerryError {
   return new FerryError("UNAVAILABLE", "the upstream cannot be reached", { fault: "upstream", cause });
+}
+
+/** grpc-js ignores the content type, and reads a web page's first bytes as a message's length. */
+function failuresOf(call: Pick<grpc.ClientUnaryCall, "on">): (error: grpc.ServiceError) => FerryError {
+  let type = "application/grpc";
+  call.on("metadata", (headers) => (type = String(headers.get("content-type")[0] ?? type)));
+  return (error) => {
+    const found = failure(error);
+    return found.tooLarge && !type.startsWith("application/grpc")
+      ? upstreamError("INTERNAL", `bad reply from the upstream: it is ${quote(type)}, not gRPC`)
+      : found;
+  };
 }
 
 function failure(error: grpc.ServiceError): FerryError {

@@ -105,8 +105,7 @@ describe.each(["kserve+grpc", "tfs+grpc"])("a %s upstream", (scheme) => {
     ["sends an empty message", 500, succeed(frame(Buffer.alloc(0)))],
     ["sends a page as a message", 500, succeed(frame(Buffer.from(PAGE)))],
     ["sends an error page", 503, grpcPage(502)],
-    // The page's first bytes read as a message's length.
-    ["sends a page as a success", 413, grpcPage(200)],
+    ["sends a page as a success", 500, grpcPage(200)],
     ["sends too much", 413, succeed(frame(Buffer.alloc(2 * LIMIT_BYTES)))],
   ])("that %s gives %i", async (_, status, misbehave, timeoutMs) => {
     expect(await overGrpc(scheme, misbehave, timeoutMs)).toBe(status);
