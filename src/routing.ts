@@ -1,7 +1,13 @@
 // Turns a config's routes into a routing table, over the upstreams and models that they name.
 
 import { statSync } from "node:fs";
-import { type Config, type EmbeddedConfig, type RouteConfig, upstreamOf } from "./config/schema.js";
+import {
+  type Config,
+  defaultRoute,
+  type EmbeddedConfig,
+  type RouteConfig,
+  upstreamOf,
+} from "./config/schema.js";
 import type { UpstreamConfig } from "./config/upstream-schema.js";
 import type { EmbeddedModel } from "./fallback/load-model.js";
 import type { Host } from "./host.js";
@@ -25,8 +31,6 @@ import { openUpstreamAccess } from "./transport/upstream-access.js";
 const TIMEOUT_MS = 60_000;
 /** Short enough that the fallback still answers clients that give up after ten seconds. */
 const TIMEOUT_BEFORE_FALLBACK_MS = 5000;
-
-const ANY_MODEL: RouteConfig = { model: "*", methods: [], cast: "round", idempotent: true };
 
 export interface RouteSummary {
   /** "*" for the route that takes every other name. */
@@ -122,7 +126,7 @@ export async function openRouting(
   for (const route of config.routes)
     entries.push({ model: route.model, methods: route.methods, backend: await openRoute(route) });
   return {
-    router: createRouter(entries, config.upstream && (await openRoute(ANY_MODEL))),
+    router: createRouter(entries, config.upstream && (await openRoute(defaultRoute("*")))),
     summaries: () => all.map(summaryOf),
     rescan: async () => void (await Promise.all(all.map(({ model }) => model?.rescan()))),
   };

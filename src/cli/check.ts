@@ -60,14 +60,15 @@ export async function check(flags: ServeFlags): Promise<void> {
     const ref = { model: route.model, method: route.methods[0] };
     console.log(`model ${route.model}${route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""}`);
     const caller = await using({ ...config, routes: [route] }, (backend) => signatureOf(backend, ref)).catch(
-      (error) => fail("  ", error),
+      (error: Error) => error,
     );
+    const earlierProblems = problems;
     for (const { label, settings, route: bare } of probesOf(route, config)) {
       console.log(`  ${label}`);
       const target = await using({ ...config, upstream: undefined, routes: [bare] }, (backend) =>
         readySignatureOf(backend, ref),
       ).catch((error) => fail("    ", error));
-      if (!target || !caller) continue;
+      if (!target || caller instanceof Error) continue;
       const links = settings.hooks ? [] : explain(caller, target, settings);
       problems += links.filter(({ broken }) => broken).length;
       const rows = links.map((link) => [
@@ -82,6 +83,8 @@ export async function check(flags: ServeFlags): Promise<void> {
         : 'with no signature, tensors pass as sent and v1 REST is refused; the route\'s "signature" setting declares one';
       console.log(rows.length > 0 ? formatTable(rows, "    ") : `    ready; ${why}`);
     }
+    // A target's own problem is also the route's, and is told only once.
+    if (caller instanceof Error && problems === earlierProblems) fail("  ", caller);
   }
   console.log(
     problems === 0 ? "No problems found." : `${problems} ${problems === 1 ? "problem" : "problems"} found.`,

@@ -1,7 +1,7 @@
 import type { ServeFlags } from "../config/flags.js";
+import { keepHeapSteady } from "../steady-heap.js";
 import { banner } from "./banner.js";
 import { startFromFlags } from "./start-from-flags.js";
-import { keepHeapSteady } from "./steady-heap.js";
 
 export async function serve(flags: ServeFlags): Promise<void> {
   keepHeapSteady();

@@ -43,6 +43,8 @@ export interface ModelInfo {
   readonly version?: string;
   readonly versions?: readonly string[];
   readonly platform?: string;
+  /** False where a call that has reached the model must not be made again. */
+  readonly idempotent?: boolean;
 }
 
 export const UNKNOWN_MODEL: ModelInfo = { signatures: new Map() };

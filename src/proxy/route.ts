@@ -85,7 +85,7 @@ export function createRoute(options: RouteOptions): Backend {
   async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
     const contract = await contracts.of(ref, context);
     if (contract.info.signatures.size === 0 && contract.primary instanceof Error) throw contract.primary;
-    return contract.info;
+    return idempotent ? contract.info : { ...contract.info, idempotent };
   }
 
   /** Where the fallback cannot answer, even an ejected replica is worth a try. */

@@ -19,7 +19,7 @@ const rowsOf = (instances, name) =>
   instances.map(({ items }) => items[name] && [...elementsOf({ dtype: "int32", data: items[name].data })]);
 
 /** In front of a model that negates rows of two, and refuses a 13. */
-async function front(batchSize) {
+async function front(batchSize, routes = []) {
   const spec = { dtype: "int32", shape: [batchSize, 2] };
   function run({ x }) {
     if (elementsOf(x).includes(13)) throw new Error("13 is not allowed");
@@ -35,7 +35,7 @@ async function front(batchSize) {
     m: { signature: { inputs: { x: spec }, outputs: { y: spec } }, run },
   });
   onTestFinished(() => upstream.stop());
-  const { grpcAddress } = await sidecarFor({ upstream: upstream.url });
+  const { grpcAddress } = await sidecarFor({ upstream: upstream.url, routes });
   return {
     shapes: () => upstream.received.map(({ inputs }) => inputs.x.shape),
     predict: async (fields) =>
@@ -59,6 +59,18 @@ it.each(["instances", "legacy_instances"])(
     ]);
   },
 );
+
+it("sends each instance just once on a route that is not idempotent", async () => {
+  const { predict, shapes } = await front(-1, [{ model: "m", idempotent: false }]);
+  const reply = await predict({ instances: [instance(1, 2), instance(13, 4)] });
+  expect([rowsOf(reply.instances, "y"), shapes()]).toEqual([
+    [[-1, -2], undefined],
+    [
+      [1, 2],
+      [1, 2],
+    ],
+  ]);
+});
 
 it("fills a fixed batch size", async () => {
   const { predict, shapes } = await front(2);

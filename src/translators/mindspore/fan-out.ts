@@ -1,11 +1,11 @@
-import { type Backend, type CallContext, knownSignature } from "../../ir/backend.js";
+import type { Backend, CallContext } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { castTensor } from "../../ir/cast.js";
 import { FerryError } from "../../ir/error.js";
 import { limitCount } from "../../ir/item-count.js";
 import { matchName } from "../../ir/names.js";
 import { rowAt, stack } from "../../ir/rows.js";
-import type { TensorSpec } from "../../ir/signature.js";
+import { selectSignature, type TensorSpec, UNKNOWN_MODEL } from "../../ir/signature.js";
 import type { Tensor } from "../../ir/tensor.js";
 import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, UntypedValue } from "../../ir/value.js";
@@ -38,7 +38,8 @@ export async function fanOut<Sent>(
   context: CallContext,
 ): Promise<Outcome[]> {
   limitCount("the request", sent.length, "instances", MAX_INSTANCES);
-  const specs = (await knownSignature(backend, ref, context))?.inputs ?? [];
+  const info = await backend.describe(ref, context).catch(() => UNKNOWN_MODEL);
+  const specs = selectSignature(info, ref.method)?.inputs ?? [];
   const outcomes = sent.map((instance): Outcome => {
     try {
       return decode(instance, specs);
@@ -46,19 +47,24 @@ export async function fanOut<Sent>(
       return asFailure(error);
     }
   });
-  const retries: Group[] = [];
+  const failed: Group[] = [];
   const run = async (group: Group): Promise<void> => {
     context.signal.throwIfAborted();
     const results = await callGroup(backend, ref, group, context);
-    for (const [row, member] of group.members.entries()) {
-      if (results) outcomes[member.position] = results[row] as Outcome;
-      else retries.push({ members: [member], stacked: true });
-    }
+    if (!results) failed.push(group);
+    else
+      for (const [row, { position }] of group.members.entries()) outcomes[position] = results[row] as Outcome;
   };
-  await runBounded(groupInstances(outcomes, specs), run);
-  await runBounded(retries, run);
+  const groups = groupInstances(outcomes, specs);
+  // Telling a bad instance from the rest of its stack takes a second call for each.
+  await runBounded(info.idempotent === false ? groups.flatMap(singly) : groups, run);
+  await runBounded(failed.flatMap(singly), run);
   context.record?.fail(outcomes.find((outcome) => outcome instanceof FerryError));
   return outcomes;
+}
+
+function singly({ members, stacked }: Group): Group[] {
+  return members.map((member) => ({ members: [member], stacked }));
 }
 
 function groupInstances(instances: readonly Outcome[], specs: readonly TensorSpec[]): Group[] {
