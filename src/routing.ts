@@ -62,31 +62,8 @@ export async function openRouting(
   lease: Lease,
   loadModel: Host["loadModel"],
 ): Promise<Routing> {
-  const { limits, device, deviceId, threads, pollMs } = config;
+  const { device, deviceId, threads, pollMs } = config;
   const all: Opened[] = [];
-
-  async function connect({
-    url,
-    scheme,
-    settings,
-    tls,
-    credentials,
-    ejection,
-  }: UpstreamConfig): Promise<ReplicaSet[]> {
-    const access = await lease.take({ tls, credentials }, () =>
-      openUpstreamAccess({ tls, credentials }, { pollMs, log }),
-    );
-    const replicas: ReplicaSet[] = [];
-    for (const { text, address } of url) {
-      const open = (ip?: string): Endpoint => scheme.connect({ ...address, access, ip }, settings, limits);
-      const source = { url: text, resolve: resolverOf(address), open };
-      const key = { text, settings, tls, credentials, ejection };
-      replicas.push(
-        await lease.take(key, () => createReplicaSet(source, { ...ejection, clock: SYSTEM_CLOCK, log })),
-      );
-    }
-    return replicas;
-  }
 
   function load(name: string, embedded: EmbeddedConfig): Promise<EmbeddedModel> {
     const { versionPolicy, labels, maxQueue, maxMemoryBytes } = embedded;
@@ -110,7 +87,7 @@ export async function openRouting(
     const opened = {
       route,
       upstream,
-      replicas: upstream ? await connect(upstream) : [],
+      replicas: upstream ? await connect(upstream, config, log, lease) : [],
       model: route.embedded && (await load(route.model, route.embedded)),
     };
     all.push(opened);
@@ -130,6 +107,29 @@ export async function openRouting(
     summaries: () => all.map(summaryOf),
     rescan: async () => void (await Promise.all(all.map(({ model }) => model?.rescan()))),
   };
+}
+
+/** Outside `openRouting`, because a replica outlives its table: a closure from there would chain every table to the one before. */
+async function connect(
+  upstream: UpstreamConfig,
+  { limits, pollMs }: Config,
+  log: Log,
+  lease: Lease,
+): Promise<ReplicaSet[]> {
+  const { scheme, settings, tls, credentials, ejection } = upstream;
+  const access = await lease.take({ tls, credentials }, () =>
+    openUpstreamAccess({ tls, credentials }, { pollMs, log }),
+  );
+  const replicas: ReplicaSet[] = [];
+  for (const { text, address } of upstream.url) {
+    const open = (ip?: string): Endpoint => scheme.connect({ ...address, access, ip }, settings, limits);
+    const source = { url: text, resolve: resolverOf(address), open };
+    const key = { text, settings, tls, credentials, ejection };
+    replicas.push(
+      await lease.take(key, () => createReplicaSet(source, { ...ejection, clock: SYSTEM_CLOCK, log })),
+    );
+  }
+  return replicas;
 }
 
 async function assemble(
