@@ -1,6 +1,8 @@
 // The building blocks of the config schema.
+
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
+import { isObject } from "../codecs/json/is-object.js";
 
 export function unknownKey(key: string, validKeys: readonly string[]): string {
   return `unknown key; the nearest valid key is "${closest(key, [...validKeys])}"`;
@@ -62,8 +64,4 @@ export function shorthand<T>(
   long: z.ZodType<T>,
 ): z.ZodType<T> {
   return z.preprocess(expand, long).meta({ short });
-}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -11,8 +11,8 @@ import {
   parseDocument,
   visit,
 } from "yaml";
+import { isObject } from "../codecs/json/is-object.js";
 import { ConfigError } from "./error.js";
-import { isObject } from "./fields.js";
 import { type ConfigOrigin, formatPath, type KeyPath } from "./parse.js";
 
 export interface ConfigFile extends ConfigOrigin {

@@ -1,5 +1,5 @@
 import { basename, dirname, extname, resolve } from "node:path";
-import { isObject } from "./fields.js";
+import { isObject } from "../codecs/json/is-object.js";
 import { readConfigFile } from "./file.js";
 import { formatPath, type KeyPath, parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";

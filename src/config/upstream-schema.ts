@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { isObject } from "../codecs/json/is-object.js";
 import { UPSTREAM_SCHEMES } from "../translators/list.js";
 import type { UpstreamScheme } from "../translators/translator.js";
 import type { AccessSettings } from "../transport/upstream-access.js";
 import { faultShape } from "./fault-schema.js";
-import { isObject, listOf, mapOf, name, section, shorthand } from "./fields.js";
+import { listOf, mapOf, name, section, shorthand } from "./fields.js";
 import { mappingShape } from "./mapping-schema.js";
 import { accessMistakes, accessShape, headerName } from "./security-schema.js";
 import { parseUpstreamUrl, querySettings, type UpstreamUrl } from "./upstream-url.js";

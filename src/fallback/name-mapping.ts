@@ -1,5 +1,7 @@
 // OVMS's mapping_config.json: {"inputs": {"<name in the model>": "<name for callers>"}, "outputs": {...}}.
+
 import { readFile } from "node:fs/promises";
+import { isObject } from "../codecs/json/is-object.js";
 import { quote, quoteAll } from "../ir/error.js";
 import type { Signature, TensorSpec } from "../ir/signature.js";
 import { cannotLoad } from "./runtime-error.js";
@@ -48,8 +50,4 @@ async function readDocument(file: string): Promise<Record<string, unknown>> {
     .catch(() => undefined);
   if (!isObject(document)) throw cannotLoad(`${file} cannot be read as a JSON object`);
   return document;
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

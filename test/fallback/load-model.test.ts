@@ -97,7 +97,7 @@ test.each([
 
 test("without onnxruntime-node, loading gives the command that installs it", async () => {
   const root = join(folder, "app/node_modules/tensorferry");
-  for (const part of ["package.json", "dist/fallback", "dist/ir"])
+  for (const part of ["package.json", "dist/fallback", "dist/ir", "dist/codecs"])
     cpSync(part, join(root, part), { recursive: true });
   symlinkSync(resolve("node_modules/protobufjs"), join(root, "../protobufjs"));
   writeFileSync(join(folder, "app/package.json"), "{}");

@@ -1,7 +1,9 @@
 // One model of OVMS: an entry of config.json, or the single-model flags.
+
 import { z } from "zod";
+import { isObject } from "../../codecs/json/is-object.js";
 import { ONLY_INPUT } from "../../proxy/wire-rules.js";
-import { isObject, mapOf, section, wholeNumber } from "../fields.js";
+import { mapOf, section, wholeNumber } from "../fields.js";
 import { dim } from "../signature-schema.js";
 import { layout } from "../wire-schema.js";
 
