@@ -10,8 +10,9 @@ const ALLOWED = {
   fallback: ["ir", "codecs"],
   proxy: ["ir", "codecs"],
   translators: ["ir", "codecs", "transport"],
+  verify: ["ir", "codecs", "proxy"],
   telemetry: ["ir", "transport"],
-  config: ["ir", "codecs", "transport", "translators", "proxy", "store", "fallback"],
+  config: ["ir", "codecs", "transport", "translators", "proxy", "store", "fallback", "verify"],
 };
 
 const root = process.argv[2] ?? "src";

@@ -1,0 +1,18 @@
+import type { InferRequest, InferResponse } from "../ir/call.js";
+import type { ErrorCode } from "../ir/error.js";
+
+/** What a caller got. */
+export type Reply =
+  | { readonly response: InferResponse }
+  | { readonly error: { readonly code: ErrorCode; readonly message?: string } };
+
+/** One call and what it should give: a recording, a conformance case or a saved mismatch. */
+export interface Case {
+  /** Unique within its folder, and fit to be a file name. */
+  readonly name: string;
+  /** Every input is typed: none is of kind "untyped". */
+  readonly request: InferRequest;
+  readonly expected: Reply;
+  /** How long the expected reply took, where it was recorded. */
+  readonly latencyMs?: number;
+}
