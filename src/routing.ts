@@ -9,9 +9,10 @@ import {
   upstreamOf,
 } from "./config/schema.js";
 import type { UpstreamConfig } from "./config/upstream-schema.js";
+import { connectUpstream } from "./connect-upstream.js";
 import type { EmbeddedModel } from "./fallback/load-model.js";
 import type { Host } from "./host.js";
-import type { Backend, Endpoint } from "./ir/backend.js";
+import type { Backend } from "./ir/backend.js";
 import type { ServedBy } from "./ir/call.js";
 import type { FerryError } from "./ir/error.js";
 import type { Log } from "./ir/log.js";
@@ -19,14 +20,12 @@ import { balance, type Reachable } from "./proxy/balance.js";
 import { backgroundContext, SYSTEM_CLOCK } from "./proxy/clock.js";
 import { loadHooks } from "./proxy/hooks.js";
 import type { Lease } from "./proxy/pool.js";
-import { createReplicaSet, type ReplicaSet } from "./proxy/replica-set.js";
+import type { ReplicaSet } from "./proxy/replica-set.js";
 import { withRetries } from "./proxy/retry.js";
 import { createRoute } from "./proxy/route.js";
 import { createRouter, type RouteEntry, type Router } from "./proxy/router.js";
 import { createTarget, type Target } from "./proxy/target.js";
 import { withWireForm } from "./proxy/wire-form.js";
-import { resolverOf } from "./transport/resolve-name.js";
-import { openUpstreamAccess } from "./transport/upstream-access.js";
 
 const TIMEOUT_MS = 60_000;
 /** Short enough that the fallback still answers clients that give up after ten seconds. */
@@ -87,7 +86,7 @@ export async function openRouting(
     const opened = {
       route,
       upstream,
-      replicas: upstream ? await connect(upstream, config, log, lease) : [],
+      replicas: upstream ? await connectUpstream(upstream, config, log, lease) : [],
       model: route.embedded && (await load(route.model, route.embedded)),
     };
     all.push(opened);
@@ -107,29 +106,6 @@ export async function openRouting(
     summaries: () => all.map(summaryOf),
     rescan: async () => void (await Promise.all(all.map(({ model }) => model?.rescan()))),
   };
-}
-
-/** Outside `openRouting`, because a replica outlives its table: a closure from there would chain every table to the one before. */
-async function connect(
-  upstream: UpstreamConfig,
-  { limits, pollMs }: Config,
-  log: Log,
-  lease: Lease,
-): Promise<ReplicaSet[]> {
-  const { scheme, settings, tls, credentials, ejection } = upstream;
-  const access = await lease.take({ tls, credentials }, () =>
-    openUpstreamAccess({ tls, credentials }, { pollMs, log }),
-  );
-  const replicas: ReplicaSet[] = [];
-  for (const { text, address } of upstream.url) {
-    const open = (ip?: string): Endpoint => scheme.connect({ ...address, access, ip }, settings, limits);
-    const source = { url: text, resolve: resolverOf(address), open };
-    const key = { text, settings, tls, credentials, ejection };
-    replicas.push(
-      await lease.take(key, () => createReplicaSet(source, { ...ejection, clock: SYSTEM_CLOCK, log })),
-    );
-  }
-  return replicas;
 }
 
 async function assemble(
