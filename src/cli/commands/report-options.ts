@@ -1,0 +1,14 @@
+import type { Command } from "commander";
+
+export interface ReportFlags {
+  readonly json?: string;
+  readonly junit?: string;
+  readonly html?: string;
+}
+
+export function addReportOptions(command: Command): Command {
+  return command
+    .option("--json <file>", "write the report as JSON")
+    .option("--junit <file>", "write the report as JUnit XML")
+    .option("--html <file>", "write the report as one self-contained page");
+}
