@@ -11,6 +11,8 @@ export interface CallContext {
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   /** Adds an HTTP header or gRPC metadata to the reply, where the call came over a wire. */
   readonly setReplyHeader?: (name: string, value: string) => void;
+  /** Told the HTTP headers or gRPC metadata of each reply that an upstream sends for this call. */
+  readonly onReplyHeaders?: (headers: CallContext["headers"]) => void;
   /** Absent for work that the sidecar starts by itself. */
   readonly record?: CallRecord;
   /** The route has a fallback, but not for this call. */

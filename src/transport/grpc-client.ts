@@ -151,7 +151,7 @@ function channelTarget({ authority, socketPath, ip }: Address): string {
 
 function oneReply<Res>(
   method: Pick<GrpcMethod<unknown, Res>, "response">,
-  { signal }: CallContext,
+  { signal, onReplyHeaders }: CallContext,
   start: (respond: Respond) => grpc.ClientUnaryCall,
 ): Promise<Res> {
   signal.throwIfAborted();
@@ -162,19 +162,19 @@ function oneReply<Res>(
       if (error) reject(signal.aborted ? signal.reason : failureOf(error));
       else resolve(reply as Buffer);
     });
-    const failureOf = failuresOf(call);
+    const failureOf = watch(call, onReplyHeaders);
     signal.addEventListener("abort", cancel);
   }).then((reply) => readingReply(() => method.response.decode(reply)));
 }
 
 async function* manyReplies<Res>(
   method: Pick<GrpcMethod<unknown, Res>, "response">,
-  { signal }: CallContext,
+  { signal, onReplyHeaders }: CallContext,
   start: () => grpc.ClientReadableStream<Buffer>,
 ): AsyncIterable<Res> {
   signal.throwIfAborted();
   const call = start();
-  const failureOf = failuresOf(call);
+  const failureOf = watch(call, onReplyHeaders);
   const cancel = (): void => call.cancel();
   signal.addEventListener("abort", cancel);
   // Cancelling a call that nobody reads any more still emits an error.
@@ -225,10 +225,18 @@ function unreachable(cause?: unknown): FerryError {
   return new FerryError("UNAVAILABLE", "the upstream cannot be reached", { fault: "upstream", cause });
 }
 
-/** grpc-js ignores the content type, and reads a web page's first bytes as a message's length. */
-function failuresOf(call: Pick<grpc.ClientUnaryCall, "on">): (error: grpc.ServiceError) => FerryError {
+/** Gives the reader of the call's errors. grpc-js ignores the content type, and reads a web page's first bytes as a message's length. */
+function watch(
+  call: Pick<grpc.ClientUnaryCall, "on">,
+  onReplyHeaders: CallContext["onReplyHeaders"],
+): (error: grpc.ServiceError) => FerryError {
   let type = "application/grpc";
-  call.on("metadata", (headers) => (type = String(headers.get("content-type")[0] ?? type)));
+  call.on("metadata", (headers) => {
+    type = String(headers.get("content-type")[0] ?? type);
+    onReplyHeaders?.(
+      Object.fromEntries(Object.entries(headers.getMap()).map(([name, value]) => [name, String(value)])),
+    );
+  });
   return (error) => {
     const found = failure(error);
     return found.tooLarge && !type.startsWith("application/grpc")

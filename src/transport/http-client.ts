@@ -71,6 +71,7 @@ export class HttpClient {
         body: body && joinBytes(body),
         signal,
       });
+      context.onReplyHeaders?.(answer.headers);
       const read = readBody(answer.body, answer.headers, this.#limits).finally(() =>
         answer.body.on("error", () => {}).destroy(),
       );

@@ -1,0 +1,63 @@
+import { quote, quoteAll } from "../../ir/error.js";
+import type { NamedValue } from "../../ir/value.js";
+import type { Reply } from "../case.js";
+import type { Comparison, Difference } from "../outcome.js";
+import { compareNamed } from "./compare-named.js";
+import { compareValues } from "./compare-values.js";
+import { type CompareSettings, ruleOf } from "./settings.js";
+import { runAtOnce, runInSlices, type Work } from "./work.js";
+
+export type { CompareSettings } from "./settings.js";
+
+/** An error carries no mark of who served it but these words, which failover adds to its message. */
+const FALLBACK_ERROR = "(from the fallback, called because: ";
+
+export function compare(expected: Reply, actual: Reply, settings: CompareSettings = {}): Comparison {
+  return runAtOnce(compareReplies(expected, actual, settings));
+}
+
+/** The same result, with pauses for the event loop, so that a large reply does not hold up live calls. */
+export function compareInSlices(
+  expected: Reply,
+  actual: Reply,
+  settings: CompareSettings = {},
+): Promise<Comparison> {
+  return runInSlices(compareReplies(expected, actual, settings));
+}
+
+function* compareReplies(expected: Reply, actual: Reply, settings: CompareSettings): Work<Comparison> {
+  const fromFallback =
+    "error" in actual
+      ? actual.error.message?.includes(FALLBACK_ERROR)
+      : actual.response.servedBy === "fallback";
+  const differences: Difference[] = fromFallback
+    ? [{ kind: "fallback", text: "expected the target's own reply, got one from its fallback" }]
+    : [];
+  if ("error" in expected || "error" in actual) {
+    const same = "error" in expected && "error" in actual && expected.error.code === actual.error.code;
+    if (!same)
+      differences.push({ kind: "error", text: `expected ${describe(expected)}, got ${describe(actual)}` });
+    return { differences, outputs: [] };
+  }
+  const [wanted, got] = [expected.response.outputs, actual.response.outputs];
+  const found = yield* compareNamed(
+    namedLike(wanted, got),
+    namedLike(got, wanted),
+    ruleOf(settings),
+    compareValues,
+  );
+  return { differences: [...differences, ...found.differences], outputs: found.outputs };
+}
+
+/** Some protocols send a lone output without its name. */
+function namedLike(outputs: readonly NamedValue[], others: readonly NamedValue[]): readonly NamedValue[] {
+  if (outputs.length !== 1 || others.length !== 1) return outputs;
+  return outputs.map((output) => ({ ...output, name: output.name || (others[0] as NamedValue).name }));
+}
+
+function describe(reply: Reply): string {
+  if ("response" in reply)
+    return `a reply (outputs: ${quoteAll(reply.response.outputs.map(({ name }) => name))})`;
+  const { code, message } = reply.error;
+  return `the error ${code}${message ? ` (${quote(message)})` : ""}`;
+}
