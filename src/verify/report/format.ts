@@ -54,6 +54,6 @@ export function firstOf<T, R>(
   render: (item: T) => R,
   more: (text: string) => R,
 ): R[] {
-  const shown = items.slice(0, limit).map(render);
+  const shown = items.slice(0, limit).map((item) => render(item));
   return items.length > limit ? [...shown, more(`and ${formatCount(items.length - limit)} more`)] : shown;
 }

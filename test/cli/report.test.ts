@@ -1,0 +1,54 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { report } from "../../src/cli/report.js";
+import { ConfigError } from "../../src/config/error.js";
+import { openOutcomeLog } from "../../src/verify/outcome-log.js";
+import { runCli } from "../support/cli.js";
+import { scratchFolder } from "../support/sidecar.js";
+import { differing, outcome } from "../verify/report-support.js";
+
+beforeEach(() => void vi.spyOn(console, "log").mockImplementation(() => {}));
+afterEach(() => {
+  process.exitCode = undefined;
+  vi.restoreAllMocks();
+});
+
+async function shadowRun(outcomes) {
+  const dir = scratchFolder();
+  const log = await openOutcomeLog(dir, { target: "new", maxBytes: 1 << 20, log: console, onDrop() {} });
+  for (const each of outcomes) log.append(each);
+  await log.close();
+  return dir;
+}
+
+it("prints the verdict, writes a private page in the folder, and exits 1 on a mismatch", async () => {
+  const dir = await shadowRun([outcome("a"), differing("b")]);
+  const { code, stdout } = await runCli(["report", dir]);
+  expect([code, stdout.split("\n")[0]]).toEqual([1, "FAIL: 1 of 2 cases differs (shadow against new)"]);
+  expect(statSync(join(dir, "report.html")).mode & 0o777).toBe(0o600);
+});
+
+it.each([
+  [[outcome("a")], 0],
+  [[], 2],
+])("writes only the files asked for: %#", async (outcomes, exitCode) => {
+  const dir = await shadowRun(outcomes);
+  const [json, junit] = [join(dir, "new/r.json"), join(dir, "new/r.xml")];
+  await report(dir, { json, junit });
+  expect([process.exitCode, JSON.parse(readFileSync(json, "utf8")).exitCode]).toEqual([exitCode, exitCode]);
+  expect([junit, join(dir, "report.html")].map(existsSync)).toEqual([true, false]);
+});
+
+it("could not run without logs, or without a place for its report", async () => {
+  const dir = await shadowRun([outcome("a")]);
+  for (const [folder, flags, message] of [
+    [scratchFolder(), {}, "holds no outcomes-*.jsonl"],
+    [join(dir, "absent"), {}, "cannot read the shadow run"],
+    [dir, { html: dir }, `cannot write the report ${dir}`],
+  ]) {
+    const error = await report(folder, flags).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(ConfigError);
+    expect(error.message).toContain(message);
+  }
+});
