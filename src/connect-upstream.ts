@@ -1,10 +1,14 @@
 import type { Config } from "./config/schema.js";
 import type { UpstreamConfig } from "./config/upstream-schema.js";
+import type { ServerUrl, UpstreamUrl } from "./config/upstream-url.js";
 import type { Endpoint } from "./ir/backend.js";
+import type { Limits } from "./ir/limits.js";
 import type { Log } from "./ir/log.js";
 import { SYSTEM_CLOCK } from "./proxy/clock.js";
 import type { Lease } from "./proxy/pool.js";
-import { createReplicaSet, type ReplicaSet } from "./proxy/replica-set.js";
+import { createReplicaSet, type ReplicaSet, type ReplicaSource } from "./proxy/replica-set.js";
+import { UPSTREAM_SCHEMES } from "./translators/list.js";
+import type { UpstreamScheme } from "./translators/translator.js";
 import { resolverOf } from "./transport/resolve-name.js";
 import { openUpstreamAccess } from "./transport/upstream-access.js";
 
@@ -15,18 +19,38 @@ export async function connectUpstream(
   log: Log,
   lease: Lease,
 ): Promise<ReplicaSet[]> {
-  const { scheme, settings, tls, credentials, ejection } = upstream;
-  const access = await lease.take({ tls, credentials }, () =>
-    openUpstreamAccess({ tls, credentials }, { pollMs, log }),
-  );
+  const { settings, tls, credentials, ejection } = upstream;
+
+  async function sourceOf(url: UpstreamUrl): Promise<ReplicaSource> {
+    if (!url.address) {
+      const { openRecordings } = await import("./verify/recordings/open-recordings.js");
+      const recordings = await lease.take(url, () => openRecordings(url.text, limits, log));
+      return { url: url.text, open: () => recordings };
+    }
+    const access = await lease.take({ tls, credentials }, () =>
+      openUpstreamAccess({ tls, credentials }, { pollMs, log }),
+    );
+    const open = (ip?: string): Endpoint =>
+      connectServer({ ...url, address: { ...url.address, access, ip } }, settings, limits);
+    return { url: url.text, resolve: resolverOf(url.address), open };
+  }
+
   const replicas: ReplicaSet[] = [];
-  for (const { text, address } of upstream.url) {
-    const open = (ip?: string): Endpoint => scheme.connect({ ...address, access, ip }, settings, limits);
-    const source = { url: text, resolve: resolverOf(address), open };
-    const key = { text, settings, tls, credentials, ejection };
+  for (const url of upstream.url) {
+    const source = await sourceOf(url);
+    const key = { text: url.text, settings, tls, credentials, ejection };
     replicas.push(
       await lease.take(key, () => createReplicaSet(source, { ...ejection, clock: SYSTEM_CLOCK, log })),
     );
   }
   return replicas;
+}
+
+/** One server's client, with no policy around it. */
+export function connectServer(
+  { scheme, address }: ServerUrl,
+  settings: UpstreamConfig["settings"],
+  limits: Limits,
+): Endpoint {
+  return (UPSTREAM_SCHEMES.get(scheme) as UpstreamScheme).connect(address, settings, limits);
 }

@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parseConfig } from "../config/parse.js";
 import type { UpstreamConfig } from "../config/upstream-schema.js";
-import type { UpstreamUrl } from "../config/upstream-url.js";
+import type { ServerUrl } from "../config/upstream-url.js";
+import { connectServer } from "../connect-upstream.js";
 import { tensor, valuesOf } from "../ir/make-tensor.js";
 import { toTensor } from "../ir/to-tensor.js";
 import type { NamedValue } from "../ir/value.js";
@@ -71,12 +72,8 @@ async function classifyEveryWay(sidecar: Sidecar, images: readonly Image[]): Pro
 /** Each protocol's upstream side plays the client. */
 async function countCorrect(url: string, images: readonly Image[]): Promise<number> {
   const config = parseConfig({ upstream: url });
-  const {
-    scheme,
-    settings,
-    url: [target],
-  } = config.upstream as UpstreamConfig;
-  const client = scheme.connect((target as UpstreamUrl).address, settings, config.limits);
+  const { settings, url: urls } = config.upstream as UpstreamConfig;
+  const client = connectServer(urls[0] as ServerUrl, settings, config.limits);
   try {
     let correct = 0;
     for (const { label, pixels } of images) {

@@ -80,7 +80,7 @@ export function accessMistakes(
 ): [string, string][] {
   const { tls, credentials, url, forwardHeaders } = upstream;
   const mistakes: [string, string][] = [];
-  if (tls && url.some(({ address }) => !address.tls))
+  if (tls && url.some(({ address }) => !address?.tls))
     mistakes.push(["tls", "this would go unused; turn TLS on with +grpcs or +https in every URL"]);
   const own = [...(credentials?.headers.keys() ?? [])].map((name) => name.toLowerCase());
   if (credentials?.token !== undefined) own.push("authorization");

@@ -1,0 +1,77 @@
+// One signature for calls that came in several protocols, each with its own names and dtypes.
+
+import type { DType } from "../../ir/dtype.js";
+import { withoutIndex } from "../../ir/names.js";
+import type { Dim, Signature, TensorSpec } from "../../ir/signature.js";
+import type { NamedValue } from "../../ir/value.js";
+
+/** Of the dtypes that callers sent, the likeliest to be the model's: NumPy clients send float64 to float32 models. */
+const PREFERRED: readonly DType[] = [
+  "float32",
+  "float64",
+  "float16",
+  "bfloat16",
+  "int64",
+  "uint64",
+  "int32",
+  "uint32",
+  "int16",
+  "uint16",
+  "int8",
+  "uint8",
+  "bool",
+  "string",
+];
+
+export function specOf({ name, value }: NamedValue): TensorSpec {
+  if (value.kind === "tensor") return { name, dtype: value.dtype, shape: value.shape };
+  if (value.kind === "series") return { name, kind: "series", dtype: value.values.dtype };
+  return { name, kind: value.kind === "untyped" ? undefined : value.kind };
+}
+
+/** Each of `calls` has the specs of one call's own values. */
+export function deriveSignature(calls: readonly Signature[]): Signature {
+  const inputs = calls.flatMap((call) => call.inputs);
+  const outputs = calls.flatMap((call) => call.outputs);
+  // A lone input is the same under any name. A lone output may be one of several, asked for by name.
+  const inputGroups = calls.every((call) => call.inputs.length === 1) ? [inputs] : byName(inputs);
+  const named = byName(outputs.filter(({ name }) => name !== ""));
+  return {
+    inputs: inputGroups.map((group) => ({
+      ...merged(group, "input"),
+      optional: group.length < calls.length,
+    })),
+    outputs: (named.length > 1 ? named : [outputs])
+      .filter((group) => group.length > 0)
+      .map((group) => merged(group, "output")),
+    keyedOutputs: calls.some(({ keyedOutputs }) => keyedOutputs),
+  };
+}
+
+function byName(specs: readonly TensorSpec[]): TensorSpec[][] {
+  const groups = new Map<string, TensorSpec[]>();
+  for (const spec of specs) {
+    const group = groups.get(withoutIndex(spec.name)) ?? [];
+    groups.set(withoutIndex(spec.name), group);
+    group.push(spec);
+  }
+  return [...groups.values()];
+}
+
+function merged(specs: readonly TensorSpec[], unnamed: string): TensorSpec {
+  const names = specs.map(({ name }) => name).filter(Boolean);
+  const kind = specs[0]?.kind;
+  return {
+    name: names.find((name) => name === withoutIndex(name)) ?? names[0] ?? unnamed,
+    dtype: PREFERRED.find((dtype) => specs.some((spec) => spec.dtype === dtype)),
+    shape: commonShape(specs.flatMap(({ shape }) => (shape ? [shape] : []))),
+    kind: specs.every((spec) => spec.kind === kind) ? kind : undefined,
+  };
+}
+
+/** The first axis is left open, since the proxy would cut or pad calls to a fixed batch size. */
+function commonShape(shapes: readonly (readonly Dim[])[]): Dim[] | undefined {
+  const [first] = shapes;
+  if (!first || shapes.some(({ length }) => length !== first.length)) return undefined;
+  return first.map((size, axis) => (axis > 0 && shapes.every((shape) => shape[axis] === size) ? size : -1));
+}
