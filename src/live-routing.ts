@@ -2,8 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { withRepositoryRoutes } from "./config/repository.js";
 import type { Config } from "./config/schema.js";
-import type { Host } from "./host.js";
-import type { Log } from "./ir/log.js";
+import type { Surroundings } from "./open-targets.js";
 import { createPool, type Lease } from "./proxy/pool.js";
 import type { Router } from "./proxy/router.js";
 import { openRouting, type Routing } from "./routing.js";
@@ -24,11 +23,7 @@ export interface LiveRouting {
   close(): Promise<void>;
 }
 
-export async function openLiveRouting(
-  first: Config,
-  log: Log,
-  loadModel: Host["loadModel"],
-): Promise<LiveRouting> {
+export async function openLiveRouting(first: Config, surroundings: Surroundings): Promise<LiveRouting> {
   const newLease = createPool();
   const draining = new Set<Table>();
   let written = first;
@@ -39,7 +34,7 @@ export async function openLiveRouting(
   async function open(config: Config): Promise<Table> {
     const lease = newLease();
     try {
-      return { ...(await openRouting(config, log, lease, loadModel)), config, lease, calls: 0 };
+      return { ...(await openRouting(config, lease, surroundings)), config, lease, calls: 0 };
     } catch (error) {
       await lease.release();
       throw error;
@@ -81,7 +76,7 @@ export async function openLiveRouting(
       if (!isDeepStrictEqual(config, table.config)) await swapTo(config);
     } catch (error) {
       const reason = (error as Error).message;
-      if (reason !== lastFailure) log.error({ reason }, "cannot follow the model repository");
+      if (reason !== lastFailure) surroundings.log.error({ reason }, "cannot follow the model repository");
       lastFailure = reason;
     }
   }

@@ -10,7 +10,7 @@ import { openLiveRouting } from "./live-routing.js";
 import { backgroundContext } from "./proxy/clock.js";
 import type { RouteSummary } from "./routing.js";
 import { createLog } from "./telemetry/log.js";
-import { openTelemetry } from "./telemetry/open-telemetry.js";
+import { openTelemetry, type Telemetry } from "./telemetry/open-telemetry.js";
 import { LISTENER_SETTINGS, TRANSLATORS } from "./translators/list.js";
 import { Admission } from "./transport/admission.js";
 import { createGuards } from "./transport/guard.js";
@@ -24,6 +24,10 @@ const RELOADABLE_KEYS = [
   "device",
   "deviceId",
   "threads",
+  "record",
+  "shadow",
+  "canary",
+  "compare",
   ...Object.keys(LISTENER_SETTINGS),
 ];
 
@@ -32,6 +36,8 @@ export interface SidecarOptions {
   readonly listen?: boolean;
   /** Reads the config again, for a reload. */
   readonly readConfig?: () => Config;
+  /** The file that it is read from, for the commands in a shadow's report. */
+  readonly configFile?: string;
   /** How models, the store and ports are had. By default they are this process's own. */
   readonly host?: Host;
 }
@@ -78,9 +84,17 @@ export async function startSidecar(config: Config, options: SidecarOptions = {})
 
   try {
     const store = own(await host.openStore(config.store, limits, log));
-    const routing = own(await openLiveRouting(config, log, host.loadModel));
+    const telemetry: Telemetry = own(
+      await openTelemetry(config, TRANSLATORS, () => routing.current().summaries(), log),
+    );
+    const surroundings = {
+      log,
+      loadModel: host.loadModel,
+      metrics: telemetry.trials,
+      configFile: options.configFile,
+    };
+    const routing = own(await openLiveRouting(config, surroundings));
     const { router } = routing;
-    const telemetry = own(await openTelemetry(config, TRANSLATORS, () => routing.current().summaries(), log));
 
     async function isReady(): Promise<boolean> {
       if (closing) return false;

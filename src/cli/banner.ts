@@ -34,12 +34,21 @@ function schemeOf(tls?: boolean): string {
   return tls ? "https" : "http";
 }
 
-function targetsOf({ upstreams, embedded }: RouteSummary): string {
-  const path = embedded && relative(".", embedded.path);
-  const model = embedded && `${path?.startsWith("..") ? embedded.path : path} on ${embedded.provider}`;
-  return upstreams.length === 0
-    ? `embedded ${model}`
-    : `${upstreams.join(", ")}${model ? `, fallback ${model}` : ""}`;
+function targetsOf({ upstreams, embedded, canary, shadow }: RouteSummary): string {
+  return [
+    ...upstreams,
+    embedded &&
+      `${upstreams.length === 0 ? "embedded" : "fallback"} ${shortPath(embedded.path)} on ${embedded.provider}`,
+    canary && `canary ${canary.upstreams.join(", ")} at ${canary.weight}%`,
+    shadow && `shadow ${shadow.targets.join(", ")}${shadow.dir ? ` into ${shortPath(shadow.dir)}` : ""}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+function shortPath(path: string): string {
+  const short = relative(".", path);
+  return short.startsWith("..") ? path : short;
 }
 
 /** An `example.json` beside a model file is a v1 predict request to show. */

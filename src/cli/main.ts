@@ -1,72 +1,23 @@
 #!/usr/bin/env node
-import { Command, CommanderError, Option } from "commander";
+// A file in commands/ declares a command's flags, and loads the code that runs it only when it is called.
+import { Command, CommanderError } from "commander";
 import { ConfigError } from "../config/error.js";
-import type { ServeFlags } from "../config/flags.js";
-import { OVMS_FLAGS, SWITCHES } from "../config/ovms/flag-names.js";
 import { VERSION } from "../transport/version.js";
-import type { InspectFlags } from "./inspect.js";
+import { addCall } from "./commands/call.js";
+import { addConformance } from "./commands/conformance.js";
+import { addInspect } from "./commands/inspect.js";
+import { addReplay } from "./commands/replay.js";
+import { addReport } from "./commands/report.js";
+import { addServe } from "./commands/serve.js";
 
 const USAGE_EXIT_CODE = 2;
-
-function collect(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, value];
-}
 
 const program = new Command("tensorferry")
   .description("Lets an unchanged inference client talk to a server of another protocol.")
   .version(VERSION)
   .exitOverride();
 
-const serve = program
-  .command("serve")
-  .description("accept calls in every protocol, and forward them to an upstream or an embedded model")
-  .option("--config <file>", "a YAML or JSON file; flags win over its keys")
-  .option(
-    "--upstream <url>",
-    "where calls go, such as kserve+grpc://127.0.0.1:8001; repeat it for replicas",
-    collect,
-  )
-  .option(
-    "--model <[name=]path>",
-    "an ONNX file or a folder of versions to run here; with an upstream, it is the fallback",
-    collect,
-  )
-  .option(
-    "--store <url|dir>",
-    "where tensors are kept: memory (the default), a directory, s3://... or ipfrs+grpc://...",
-  )
-  .option("--repository <dir>", "a folder of NAME/<version>/model.onnx to serve and to follow")
-  .option("--host <host>", "the address to listen on (default: 127.0.0.1)")
-  .option("--port <n>", "the port of all gRPC services (default: 8500)")
-  .option("--rest-port <n>", "the port of all HTTP routes (default: 8501)")
-  .option("--workers <n>", "how many processes share the ports (default: 1)")
-  .option("--device <device>", "auto, cpu, cuda, tensorrt or webgpu (default: auto)")
-  .option("--log-level <level>", "debug, info, warn, error or silent (default: info)")
-  .addHelpText(
-    "after",
-    "\nOVMS's flags work too, such as --config_path, or --model_name with --model_path: see docs/ovms.md.",
-  )
-  .action(async (flags: ServeFlags) => (await import("./serve.js")).serve(flags));
-for (const flag of OVMS_FLAGS)
-  serve.addOption(new Option(`--${flag} ${SWITCHES.includes(flag) ? "[value]" : "<value>"}`).hideHelp());
-
-const check = program
-  .command("check")
-  .description(
-    "validate serve's flags and config, contact each upstream, and show how every tensor is mapped",
-  )
-  .action(async (flags: ServeFlags) => (await import("./check.js")).check(flags));
-for (const option of serve.options) check.addOption(option);
-
-program
-  .command("inspect")
-  .description("print the models, versions and signatures of an upstream or an ONNX file")
-  .argument("<url|file>", "an upstream URL, such as kserve+grpc://127.0.0.1:8001, or an ONNX file")
-  .option("--model <name>", "only this model; needed where the server lists none")
-  .option("--device <device>", "the device to load a file on (default: auto)")
-  .action(async (target: string, flags: InspectFlags) =>
-    (await import("./inspect.js")).inspect(target, flags),
-  );
+for (const add of [addServe, addInspect, addCall, addReplay, addReport, addConformance]) add(program);
 
 program
   .command("demo")

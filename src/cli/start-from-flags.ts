@@ -31,7 +31,7 @@ export async function startFromFlags(flags: ServeFlags & OvmsFlags): Promise<Ser
   const config = readConfig();
   const sidecar = await (config.workers > 1
     ? startWorkers(config, flags)
-    : startSidecar(config, { readConfig }));
+    : startSidecar(config, { readConfig, configFile: flags.config }));
   const stops = files.map(({ path, text }) => followFile(path, text, config.pollMs, sidecar.reload));
   return {
     ...sidecar,

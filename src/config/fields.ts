@@ -32,6 +32,21 @@ export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): z.ZodTy
   );
 }
 
+/** A number from 0 to `whole`, which may be given as text. */
+export function fraction(whole: number): z.ZodType<number> {
+  const error = `expected a number from 0 to ${whole}`;
+  return shorthand(
+    { type: "string" },
+    (value) => (typeof value === "string" && /^\d*\.?\d+$/.test(value) ? Number(value) : value),
+    z.number({ error }).min(0, { error }).max(whole, { error }),
+  );
+}
+
+/** A setting that `false` turns off, which gives null. */
+export function orFalse<T>(setting: z.ZodType<T>): z.ZodType<T | null> {
+  return shorthand({ const: false }, (value) => (value === false ? null : value), setting.nullable());
+}
+
 /** A name, which YAML reads as a number when it is all digits. */
 export const name = shorthand(
   { type: "integer" },

@@ -4,6 +4,7 @@ import { readConfigFile } from "./file.js";
 import { formatPath, type KeyPath, parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
 import { isDirectory } from "./store-schema.js";
+import { shadowTarget } from "./trial-schema.js";
 
 export interface ServeFlags {
   readonly config?: string;
@@ -11,6 +12,9 @@ export interface ServeFlags {
   /** Each is `[NAME=]PATH`. */
   readonly model?: readonly string[];
   readonly store?: string;
+  readonly record?: string;
+  readonly shadow?: string;
+  readonly shadowDir?: string;
   readonly repository?: string;
   readonly host?: string;
   readonly port?: string;
@@ -34,7 +38,7 @@ interface Additions {
 
 /** Builds the same config that a file does. A flag wins over the file's key of the same name. */
 export function configFromFlags(
-  { config, model = [], upstream, store, ...plain }: ServeFlags,
+  { config, model = [], upstream, store, record, shadow, shadowDir, ...plain }: ServeFlags,
   { models = [], defaults }: Additions = {},
 ): Config {
   const file = config === undefined ? undefined : readConfigFile(config);
@@ -45,6 +49,10 @@ export function configFromFlags(
       ...(isObject(settings.store) && settings.store),
       url: isDirectory(store) ? resolve(store) : store,
     };
+  if (record !== undefined)
+    settings.record = { ...(isObject(settings.record) && settings.record), dir: resolve(record) };
+  if (shadow !== undefined || shadowDir !== undefined)
+    settings.shadow = shadowWith(settings.shadow, shadow, shadowDir);
   if (plain.repository !== undefined) settings.repository = resolve(plain.repository);
   const listed = settings.routes ?? [];
   if (Array.isArray(listed)) settings.routes = withModels(listed, [...model.map(modelOf), ...models]);
@@ -59,11 +67,23 @@ export function configFromFlags(
         : `--upstream: ${formatPath(path.slice(1))}`;
     }
     if (key === "store" && store !== undefined && second === "url") return "--store";
+    if (key === "shadow" && !file?.settings.shadow && (shadow ?? shadowDir) !== undefined) return "--shadow";
     if (key === "routes" && Array.isArray(listed) && Number(second) >= listed.length) return "--model";
     return file ? file.locate(path) : formatPath(path);
   }
 
   return parseConfig(settings, { folder: file?.folder ?? ".", locate });
+}
+
+/** The file's shadow with the flags' target and folder. Its mapping stays while the kind of target does. */
+function shadowWith(written: unknown, target: string | undefined, dir: string | undefined): object {
+  const long = typeof written === "string" ? shadowTarget(written) : written;
+  const settings = { ...(isObject(long) && long), ...(dir !== undefined && { dir: resolve(dir) }) };
+  if (target === undefined) return settings;
+  const { upstream, embedded, ...rest }: Record<string, unknown> = settings;
+  return "upstream" in shadowTarget(target)
+    ? { ...rest, upstream: { ...(isObject(upstream) && upstream), url: [target] } }
+    : { ...rest, embedded: { ...(isObject(embedded) && embedded), path: resolve(target) } };
 }
 
 function modelOf(flag: string): FlagModel {

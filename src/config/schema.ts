@@ -3,13 +3,15 @@ import { z } from "zod";
 import { DEFAULT_LIMITS } from "../ir/limits.js";
 import { LISTENER_SETTINGS } from "../translators/list.js";
 import { DEFAULT_ADMISSION } from "../transport/admission.js";
-import { listOf, name, section, shorthand, wholeNumber } from "./fields.js";
+import { compareSchema } from "./compare-schema.js";
+import { listOf, name, orFalse, section, shorthand, wholeNumber } from "./fields.js";
 import { cast, mappingShape } from "./mapping-schema.js";
 import { guardShape } from "./security-schema.js";
 import { servingShape } from "./serving-schema.js";
 import { signature } from "./signature-schema.js";
 import { storeSchema } from "./store-schema.js";
 import { TELEMETRY_SETTINGS } from "./telemetry-schema.js";
+import { canarySchema, recordSchema, shadowSchema } from "./trial-schema.js";
 import { upstreamSchema } from "./upstream-schema.js";
 import { wire } from "./wire-schema.js";
 
@@ -43,6 +45,9 @@ const embedded = shorthand(
   }),
 );
 
+const shadow = shadowSchema(path, upstream, embedded);
+const canary = canarySchema(upstream);
+
 const relay = shorthand(
   { type: "string" },
   (value) => (typeof value === "string" ? { url: value } : value),
@@ -61,9 +66,7 @@ const listener = section({
   port: port.optional(),
   path: path.optional().describe("A Unix socket, in place of a port"),
   relay: relay.optional(),
-  tls: shorthand({ const: false }, (value) => (value === false ? null : value), guard.tls.unwrap().nullable())
-    .optional()
-    .describe("In place of the top-level tls; false for none"),
+  tls: orFalse(guard.tls.unwrap()).optional().describe("In place of the top-level tls; false for none"),
 }).refine(
   (each) => (each.port === undefined) !== (each.path === undefined),
   'a listener needs either a "port" or a "path"',
@@ -81,12 +84,13 @@ const route = section({
     .boolean()
     .default(true)
     .describe("Whether a call that may have reached the upstream can run again"),
-  upstream: shorthand({ const: false }, (value) => (value === false ? null : value), upstream.nullable())
-    .optional()
-    .describe("In place of the top-level upstream; false for none"),
+  upstream: orFalse(upstream).optional().describe("In place of the top-level upstream; false for none"),
   embedded: embedded
     .optional()
     .describe("A model that runs here: the upstream's fallback, or the only target"),
+  shadow: orFalse(shadow).optional().describe("In place of the top-level shadow; false for none"),
+  canary: orFalse(canary).optional().describe("In place of the top-level canary; false for none"),
+  compare: compareSchema.optional(),
 });
 
 const fields = section({
@@ -134,6 +138,10 @@ const fields = section({
   upstream: upstream
     .optional()
     .describe("Serves every model name, and each route that has no upstream of its own"),
+  record: recordSchema(path).optional(),
+  shadow: shadow.optional().describe("A candidate that gets copies of live calls, to compare its replies"),
+  canary: canary.optional().describe("A second upstream that answers a share of live calls"),
+  compare: compareSchema.optional(),
   routes: z.array(route).default([]),
 });
 
@@ -148,7 +156,11 @@ export const configSchema = fields.superRefine((config, context) => {
       'there is nothing to serve; give --upstream, --model, --repository, --store, or a --config file with "upstream" or "routes"',
     );
   }
-  const upstreams = [config.upstream, ...config.routes.map((each) => each.upstream)];
+  const upstreams = [config, ...config.routes].flatMap((each) => [
+    each.upstream,
+    each.shadow?.upstream,
+    each.canary?.upstream,
+  ]);
   if (config.auth && upstreams.some((each) => each?.forwardHeaders?.includes("authorization"))) {
     const message =
       '"authorization" carries the sidecar\'s own token, so forwardHeaders cannot list it; give the upstream "credentials"';
@@ -176,6 +188,14 @@ export function defaultRoute(model: string, embeddedPath?: string): RouteConfig 
 
 export function upstreamOf(each: RouteConfig, config: Config): Config["upstream"] {
   return each.upstream === null ? undefined : (each.upstream ?? config.upstream);
+}
+
+export function shadowOf(each: RouteConfig, config: Config): Config["shadow"] {
+  return each.shadow === null ? undefined : (each.shadow ?? config.shadow);
+}
+
+export function canaryOf(each: RouteConfig, config: Config): Config["canary"] {
+  return each.canary === null ? undefined : (each.canary ?? config.canary);
 }
 
 /** Checks a config whose relative paths start at `folder`. */

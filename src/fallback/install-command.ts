@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve, sep } from "node:path";
+import { shellWord } from "../codecs/shell-word.js";
 
 /** The shell command that puts the runtime, `spec`, where the copy of Tensorferry in `packageRoot` finds it. */
 export function installCommand(packageRoot: string, spec: string): string {
@@ -20,8 +21,4 @@ function npmArguments(packageRoot: string, spec: string): string[] {
   const owner = packageRoot.slice(0, end) || sep;
   if (existsSync(join(owner, "package.json"))) return ["--prefix", owner, spec];
   return ["--global", "--prefix", basename(owner) === "lib" ? dirname(owner) : owner, spec];
-}
-
-function shellWord(word: string): string {
-  return /^[\w@=/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

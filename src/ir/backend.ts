@@ -1,4 +1,4 @@
-import type { InferRequest, InferResponse, ModelRef } from "./call.js";
+import type { InferRequest, InferResponse, ModelRef, ServedBy } from "./call.js";
 import type { CallRecord } from "./call-record.js";
 import { type ModelInfo, type Signature, selectSignature, UNKNOWN_MODEL } from "./signature.js";
 
@@ -13,6 +13,8 @@ export interface CallContext {
   readonly setReplyHeader?: (name: string, value: string) => void;
   /** Told the HTTP headers or gRPC metadata of each reply that an upstream sends for this call. */
   readonly onReplyHeaders?: (headers: CallContext["headers"]) => void;
+  /** Told of each target that the route asks. */
+  readonly onTarget?: (role: ServedBy) => void;
   /** Absent for work that the sidecar starts by itself. */
   readonly record?: CallRecord;
   /** The route has a fallback, but not for this call. */

@@ -41,7 +41,7 @@ export interface InferRequest extends ModelRef {
   readonly signature?: Signature;
 }
 
-export type ServedBy = "upstream" | "fallback" | "embedded";
+export type ServedBy = "upstream" | "fallback" | "embedded" | "canary";
 
 export interface InferResponse {
   readonly outputs: readonly NamedValue[];

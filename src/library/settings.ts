@@ -222,6 +222,14 @@ export interface UpstreamSettings {
   hooks?: string;
 }
 
+export interface RecordSettings {
+  dir: string;
+  /** The part of all calls to take, from 0 to 1 */
+  share?: string | number;
+  /** What the folder may hold */
+  maxBytes?: string | number;
+}
+
 export interface VersionPolicySettings {
   latest: string | number;
 }
@@ -276,6 +284,65 @@ export interface EmbeddedSettings {
   hooks?: string;
 }
 
+export interface ShadowSettings {
+  upstream?: string | ReadonlyArray<string> | UpstreamSettings;
+  embedded?: string | EmbeddedSettings;
+  /** Where results and mismatches are saved; false for metrics only */
+  dir?: false | string | null;
+  /** The part of all calls to take, from 0 to 1 */
+  share?: string | number;
+  /** What the folder may hold */
+  maxBytes?: string | number;
+  /** Calls that come while this many wait for the shadow are dropped */
+  maxInFlight?: string | number;
+}
+
+export interface CanarySettings {
+  upstream: string | ReadonlyArray<string> | UpstreamSettings;
+  /** The percentage of calls that it gets */
+  weight: string | number;
+  /** Calls with one value of this header or gRPC metadata stay on one side */
+  stickyHeader?: string;
+}
+
+export interface CompareOutputsSettings {
+  /** The absolute tolerance for floats; the default is 1e-5 */
+  atol?: number;
+  /** The tolerance relative to the expected value; the default is 1e-4 */
+  rtol?: number;
+  /** Whether NaN equals NaN; the default is true */
+  equalNan?: boolean;
+  /** False leaves finite numbers to minCosine and minTopKAgreement */
+  elementwise?: boolean;
+  /** The least cosine similarity that passes */
+  minCosine?: number;
+  /** The k of the top-k agreement; the default is 1 */
+  topK?: string | number;
+  /** The least top-k agreement that passes */
+  minTopKAgreement?: number;
+  /** Leaves the output out */
+  ignore?: boolean;
+}
+
+export interface CompareSettings {
+  /** The absolute tolerance for floats; the default is 1e-5 */
+  atol?: number;
+  /** The tolerance relative to the expected value; the default is 1e-4 */
+  rtol?: number;
+  /** Whether NaN equals NaN; the default is true */
+  equalNan?: boolean;
+  /** False leaves finite numbers to minCosine and minTopKAgreement */
+  elementwise?: boolean;
+  /** The least cosine similarity that passes */
+  minCosine?: number;
+  /** The k of the top-k agreement; the default is 1 */
+  topK?: string | number;
+  /** The least top-k agreement that passes */
+  minTopKAgreement?: number;
+  /** Settings for single outputs, by the caller's names */
+  outputs?: Record<string, CompareOutputsSettings>;
+}
+
 export interface RoutesSettings {
   /** Where TF Serving gRPC replies hold numbers: float_val and the like, tensor_content, or both. Unless set: both when the upstream is OVMS, else typed. */
   replyForm?: "typed" | "content" | "both";
@@ -300,6 +367,12 @@ export interface RoutesSettings {
   upstream?: false | string | ReadonlyArray<string> | UpstreamSettings | null;
   /** A model that runs here: the upstream's fallback, or the only target */
   embedded?: string | EmbeddedSettings;
+  /** In place of the top-level shadow; false for none */
+  shadow?: false | string | ShadowSettings | null;
+  /** In place of the top-level canary; false for none */
+  canary?: false | CanarySettings | null;
+  /** When two replies count as the same, in replay and shadow */
+  compare?: CompareSettings;
 }
 
 export interface Settings {
@@ -352,5 +425,13 @@ export interface Settings {
   pollMs?: string | number;
   /** Serves every model name, and each route that has no upstream of its own */
   upstream?: string | ReadonlyArray<string> | UpstreamSettings;
+  /** Saves live calls and their replies as cases */
+  record?: string | RecordSettings;
+  /** A candidate that gets copies of live calls, to compare its replies */
+  shadow?: string | ShadowSettings;
+  /** A second upstream that answers a share of live calls */
+  canary?: CanarySettings;
+  /** When two replies count as the same, in replay and shadow */
+  compare?: CompareSettings;
   routes?: ReadonlyArray<RoutesSettings>;
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { type CallContext, type Endpoint, isReady, type ModelStatus } from "../ir/backend.js";
-import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
+import type { InferRequest, InferResponse, ModelRef, ServedBy } from "../ir/call.js";
 import { FerryError, invalid } from "../ir/error.js";
 import type { Clock } from "./clock.js";
 import { recordAttempt } from "./record-attempts.js";
@@ -18,13 +18,18 @@ export interface Balancer extends Reachable {
 }
 
 export interface BalanceOptions {
+  /** What its attempts are recorded as. "upstream" unless stated. */
+  readonly role?: ServedBy;
   /** With no fallback, an ejected replica is a better bet than a certain error. */
   readonly hasFallback: boolean;
   readonly clock: Clock;
 }
 
 /** Sends each call to the replica with the fewest in flight, and on to the next if that one cannot be reached. */
-export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: BalanceOptions): Balancer {
+export function balance(
+  sets: readonly ReplicaSet[],
+  { role = "upstream", hasFallback, clock }: BalanceOptions,
+): Balancer {
   let turn = 0;
 
   async function everyReplica(): Promise<Replica[]> {
@@ -72,7 +77,7 @@ export function balance(sets: readonly ReplicaSet[], { hasFallback, clock }: Bal
       return firstReached(
         order,
         context,
-        (endpoint) => recordAttempt(endpoint, "upstream", request, context),
+        (endpoint) => recordAttempt(endpoint, role, request, context),
         tried,
       );
     },

@@ -60,22 +60,36 @@ export function createContracts({ signature, primary, fallback, clock }: Contrac
       borrows && fallback?.coversVersion(ref)
         ? selectSignature(await fallback.describe(ref, context).catch(() => UNKNOWN_MODEL), ref.method)
         : undefined;
-    if (!signature && !borrowed) return { info: known, firm, primary: own };
-    const observed = replies.get(ref.method ?? "");
+    const observed = replies.get(replyKey(ref));
+    if (!signature && !borrowed) return { info: known, firm, observed, primary: own };
     const signatures = soleSignature(firstOfEachSide(firm, observed, borrowed));
     return { info: { ...known, signatures }, firm, observed, borrowed, primary: own };
   }
 
-  function observe({ method, outputs: asked }: InferRequest, { outputs, keyed }: InferResponse): void {
-    if (asked?.length) return;
-    const specs = outputs.map(({ name, value }): TensorSpec => {
-      if (value.kind === "tensor") return { name, dtype: value.dtype, shape: value.shape.map(() => -1) };
-      return { name, kind: value.kind === "untyped" ? undefined : value.kind };
-    });
-    replies.set(method ?? "", { inputs: [], outputs: specs, keyedOutputs: keyed });
+  function observe(request: InferRequest, response: InferResponse): void {
+    const shown = signatureOfReply(request, response);
+    if (shown) replies.set(replyKey(request), shown);
   }
 
   return { of, observe };
+}
+
+/** One route may take many models. */
+function replyKey({ model, method = "" }: ModelRef): string {
+  return `${model}\n${method}`;
+}
+
+/** The outputs that a reply shows its model to have. A reply with only some of them shows nothing. */
+export function signatureOfReply(
+  request: InferRequest,
+  { outputs, keyed }: InferResponse,
+): Signature | undefined {
+  if (request.outputs?.length) return undefined;
+  const specs = outputs.map(({ name, value }): TensorSpec => {
+    if (value.kind === "tensor") return { name, dtype: value.dtype, shape: value.shape.map(() => -1) };
+    return { name, kind: value.kind === "untyped" ? undefined : value.kind };
+  });
+  return { inputs: [], outputs: specs, keyedOutputs: keyed };
 }
 
 export function firstOfEachSide(...signatures: (Signature | undefined)[]): Signature {

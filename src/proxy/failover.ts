@@ -16,13 +16,18 @@ export interface FailoverOptions {
   readonly idempotent: boolean;
   readonly clock: Clock;
   readonly log: Log;
+  /** What the log and errors call the two sides. */
+  readonly roles?: { readonly first: string; readonly second: string };
+  readonly onFailover?: (model: string, code: ErrorCode) => void;
 }
+
+const ROLES = { first: "upstream", second: "fallback" };
 
 /** Answers from the fallback when the upstream is down, too slow or lacks the model. */
 export function failover(
   upstream: Backend,
-  fallback: Target,
-  { idempotent, clock, log }: FailoverOptions,
+  fallback: Backend & Pick<Target, "coversVersion">,
+  { idempotent, clock, log, roles = ROLES, onFailover }: FailoverOptions,
 ): Backend {
   let failedOver = false;
 
@@ -30,18 +35,20 @@ export function failover(
     if (isInSequence(request) || !fallback.coversVersion(request)) return upstream.infer(request, context);
     try {
       const response = await upstream.infer(request, withShareOfDeadline(context, UPSTREAM_SHARE, clock));
-      if (failedOver) log.info({ model: request.model }, "the upstream is serving again");
+      if (failedOver) log.info({ model: request.model }, `the ${roles.first} is serving again`);
       failedOver = false;
       return response;
     } catch (thrown) {
       const error = toFerryError(thrown);
       if (error.fault !== "upstream" || !CANNOT_SERVE.has(error.code) || context.signal.aborted) throw error;
       if (!mayRepeat(request, error, idempotent)) throw error;
-      if (!failedOver) log.warn({ model: request.model, code: error.code }, "the fallback is taking over");
+      if (!failedOver)
+        log.warn({ model: request.model, code: error.code }, `the ${roles.second} is taking over`);
+      onFailover?.(request.model, error.code);
       failedOver = true;
       return fallback
         .infer(request, context)
-        .catch((second: unknown) => Promise.reject(bothFailed(error, toFerryError(second))));
+        .catch((second: unknown) => Promise.reject(bothFailed(error, toFerryError(second), roles.second)));
     }
   }
 
@@ -57,10 +64,10 @@ export function failover(
   return { ...upstream, infer, status };
 }
 
-function bothFailed(first: FerryError, second: FerryError): FerryError {
+function bothFailed(first: FerryError, second: FerryError, role: string): FerryError {
   return new FerryError(
     second.code,
-    `${second.message} (from the fallback, called because: ${first.message})`,
+    `${second.message} (from the ${role}, called because: ${first.message})`,
     second,
   );
 }

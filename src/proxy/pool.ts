@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 
 interface Held {
   readonly key: unknown;
-  readonly value: { close?(): Promise<void> };
+  readonly value: { drain?(): Promise<void>; close?(): Promise<void> };
   users: number;
 }
 
@@ -10,7 +10,7 @@ interface Held {
 export interface Lease {
   /** What was opened for an equal `key`, or else a new one. Keys are compared by content. */
   take<T extends object>(key: unknown, open: () => T | Promise<T>): Promise<T>;
-  /** Closes whatever no other lease has. */
+  /** Closes whatever no other lease has, once all of that has drained: one may still be using another. */
   release(): Promise<void>;
 }
 
@@ -34,6 +34,7 @@ export function createPool(): () => Lease {
       async release(): Promise<void> {
         const unused = [...mine].filter((held) => --held.users === 0 && pool.delete(held));
         mine.clear();
+        await Promise.all(unused.map(({ value }) => value.drain?.()));
         await Promise.all(unused.map(({ value }) => value.close?.()));
       },
     };

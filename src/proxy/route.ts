@@ -1,34 +1,54 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Backend, CallContext } from "../ir/backend.js";
-import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
+import type { InferRequest, InferResponse, ModelRef, ServedBy } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
-import { FerryError, invalid, quote, quoteAll } from "../ir/error.js";
+import { FerryError, invalid, quote, quoteAll, toFerryError } from "../ir/error.js";
 import { limitCount, MAX_TENSORS } from "../ir/item-count.js";
 import type { Limits } from "../ir/limits.js";
-import { matchName } from "../ir/names.js";
 import { type ModelInfo, selectSignature } from "../ir/signature.js";
 import { toTensor } from "../ir/to-tensor.js";
-import { asksForLoneOutput, bindCall, reachesIntoGraph } from "./bind-call.js";
+import type { NamedValue } from "../ir/value.js";
+import { bindCall, reachesIntoGraph } from "./bind-call.js";
 import { completeInputs } from "./bind-inputs.js";
-import { conformReply, selectOutputs } from "./conform-reply.js";
-import { type Contract, type ContractSources, createContracts, firstOfEachSide } from "./contract.js";
+import { type Canary, withCanary } from "./canary.js";
+import {
+  type Contract,
+  type ContractSources,
+  type Contracts,
+  firstOfEachSide,
+  signatureOfReply,
+} from "./contract.js";
 import { type FailoverOptions, failover } from "./failover.js";
-import { limitRepeats } from "./limit-repeats.js";
+import { presentReply } from "./present-reply.js";
 import { mayRepeat } from "./retry.js";
 import { isInSequence } from "./sequence.js";
+import { isLastingRefusal, type WatchedCall, type Watcher } from "./watch.js";
 
 export interface RouteOptions extends ContractSources, FailoverOptions {
+  /** Made from the same sources. It may outlive the route, with what it has learned. */
+  readonly contracts: Contracts;
   readonly cast: CastMode;
   readonly limits: Limits;
+  readonly canary?: Canary;
+  readonly watchers?: readonly Watcher[];
+}
+
+/** How far a call got, for its watchers. */
+interface Trail {
+  bound?: InferRequest;
+  lastAsked?: ServedBy;
 }
 
 /** Presents one signature to callers, whichever target answers. */
 export function createRoute(options: RouteOptions): Backend {
-  const { primary, fallback, cast, limits, idempotent } = options;
+  const { primary, fallback, contracts, canary, watchers = [], cast, limits, idempotent } = options;
   // Whether images can be decoded is for each target to say.
   const fit = { cast, limits, keepsImages: true };
-  const contracts = createContracts(options);
-  const targets = fallback ? failover(primary, fallback, options) : primary;
+  const declared = (options.signature?.outputs.length ?? 0) > 0;
+  const ownForm = { declared, cast, limits, conforms: declared };
+  const foreignForm = { ...ownForm, conforms: true };
+  const stable = fallback ? failover(primary, fallback, options) : primary;
+  const targets = canary ? withCanary(stable, canary, options) : stable;
 
   function bind(request: InferRequest, { firm, observed, borrowed }: Contract): InferRequest {
     if (reachesIntoGraph(request, firm, primary.carries)) return request;
@@ -41,36 +61,24 @@ export function createRoute(options: RouteOptions): Backend {
     request: InferRequest,
     contract: Contract,
     context: CallContext,
+    trail?: Trail,
   ): Promise<InferResponse> {
     const bound = bind(request, contract);
     refuseUntyped(bound, contract);
+    if (trail) trail.bound = bound;
     const answer = await targets.infer(bound, context);
-    refuseEmpty(bound, answer);
-    if (contract.borrowed && answer.servedBy === "upstream") contracts.observe(request, answer);
-
-    const { signature, outputs: asked = [] } = bound;
-    const specs = signature?.outputs ?? [];
-    const lone = asksForLoneOutput(bound);
-    // A target whose own metadata is the signature already answers in that form.
-    const declared = (options.signature?.outputs.length ?? 0) > 0;
-    const form =
-      signature && specs.length > 0 && (declared || answer.servedBy === "fallback")
-        ? { signature, declared, cast, limits }
-        : undefined;
-    const keys = asked.map((output) => (form && matchName(output.name, specs, lone)) ?? output);
-    const response = form ? conformReply(answer, keys, form) : answer;
-    const outputs =
-      keys.length > 0 ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone) : response.outputs;
-    limitRepeats(outputs, limits);
-    return { ...response, version: request.version ?? response.version, outputs };
+    const response = presentReply(answer, request, bound, isStandIn(answer.servedBy) ? foreignForm : ownForm);
+    const learns = contract.borrowed || (canary && contract.firm.outputs.length === 0);
+    if (learns && answer.servedBy === "upstream") contracts.observe(request, answer);
+    return response;
   }
 
-  async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
+  async function infer(request: InferRequest, context: CallContext, trail?: Trail): Promise<InferResponse> {
     limitCount("the call", request.inputs.length, "inputs", MAX_TENSORS);
     limitCount("the call", request.outputs?.length ?? 0, "requested outputs", MAX_TENSORS);
     const contract = await contracts.of(request, context);
     try {
-      return await call(request, contract, context);
+      return await call(request, contract, context, trail);
     } catch (error) {
       // A refusal may mean that the model has changed under its cached metadata.
       if (!(error instanceof FerryError) || error.fault !== "caller" || context.signal.aborted) throw error;
@@ -78,7 +86,53 @@ export function createRoute(options: RouteOptions): Backend {
       const fresh = await contracts.of(request, context);
       const unchanged = fresh.primary instanceof Error || isDeepStrictEqual(fresh.primary, contract.primary);
       if (unchanged || !mayRepeat(request, error, idempotent)) throw error;
-      return call(request, fresh, context);
+      return call(request, fresh, context, trail);
+    }
+  }
+
+  async function inferWatched(request: InferRequest, context: CallContext): Promise<InferResponse> {
+    const trail: Trail = {};
+    const onTarget = (role: ServedBy): void => {
+      trail.lastAsked = role;
+    };
+    const startMs = performance.now();
+    const answer = infer(request, { ...context, onTarget }, trail);
+    const result = await answer.catch(toFerryError);
+    const latencyMs = performance.now() - startMs;
+    const { bound, lastAsked } = trail;
+    const watched: WatchedCall = {
+      request: bound && request.inputs.some(isUntyped) ? { ...request, inputs: bound.inputs } : request,
+      headers: context.headers,
+      result,
+      latencyMs,
+      isReference: !isStandIn(lastAsked) && (!(result instanceof Error) || isLastingRefusal(result)),
+      askInstead:
+        bound && (async (target, own) => asIfServed(await target.infer(bound, own), request, bound, result)),
+    };
+    // By then the listener has encoded the reply.
+    setImmediate(() => {
+      for (const watch of watchers) watch(watched);
+    });
+    return answer;
+  }
+
+  /** An answer that cannot take the route's form is left as it is, so that a comparison can say how it differs. */
+  function asIfServed(
+    answer: InferResponse,
+    request: InferRequest,
+    bound: InferRequest,
+    served: WatchedCall["result"],
+  ): InferResponse {
+    const shown = served instanceof Error ? undefined : signatureOfReply(request, served);
+    try {
+      return presentReply(
+        answer,
+        request,
+        { ...bound, signature: firstOfEachSide(bound.signature, shown) },
+        foreignForm,
+      );
+    } catch {
+      return answer;
     }
   }
 
@@ -95,24 +149,27 @@ export function createRoute(options: RouteOptions): Backend {
       : context;
   }
 
+  const serve = watchers.length > 0 ? inferWatched : infer;
   return {
-    infer: (request, context) => infer(request, marked(request, context, isInSequence(request))),
+    infer: (request, context) => serve(request, marked(request, context, isInSequence(request))),
     describe: (ref, context) => describe(ref, marked(ref, context)),
     status: (ref, context) => targets.status(ref, marked(ref, context)),
     list: primary.list,
   };
 }
 
-/** An empty protobuf message reads as a reply. Only a call made for its effects may go without the outputs that are due. */
-function refuseEmpty(request: InferRequest, { outputs }: InferResponse): void {
-  const due = request.signature?.outputs.length && !request.targets?.length && !isInSequence(request);
-  if (due && outputs.length === 0)
-    throw new FerryError("INTERNAL", "the model returned no outputs", { fault: "upstream", sent: true });
+/** A target whose metadata is not the route's signature. */
+function isStandIn(role: ServedBy | undefined): boolean {
+  return role === "fallback" || role === "canary";
+}
+
+function isUntyped({ value }: NamedValue): boolean {
+  return value.kind === "untyped";
 }
 
 /** JSON that no signature has typed can go no further. Names the nearest cause. */
 function refuseUntyped({ inputs, method }: InferRequest, { info, primary }: Contract): void {
-  const untyped = inputs.find(({ value }) => value.kind === "untyped");
+  const untyped = inputs.find(isUntyped);
   if (!untyped) return;
   if (primary instanceof Error) throw primary;
   if (!selectSignature(info, method) && info.signatures.size > 0) {

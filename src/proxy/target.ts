@@ -1,5 +1,5 @@
 import type { Backend, CallContext, Feature } from "../ir/backend.js";
-import type { ModelRef, ServedBy } from "../ir/call.js";
+import type { InferResponse, ModelRef, ServedBy } from "../ir/call.js";
 import type { Log } from "../ir/log.js";
 import { type Signature, soleSignature } from "../ir/signature.js";
 import { adapt } from "./adapt.js";
@@ -41,8 +41,9 @@ export interface Target extends CachedBackend {
 export function createTarget(endpoint: Reachable, options: TargetOptions): Target {
   const { role, signature, hooks, batching, timeoutMs, limits, clock } = options;
   const { carries } = endpoint;
+  const remote = role === "upstream" || role === "canary";
   // An embedded model has no effects.
-  const idempotent = options.idempotent || role !== "upstream";
+  const idempotent = options.idempotent || !remote;
   const who = role === "embedded" ? "embedded model" : role;
 
   function decodesImages(ref: ModelRef, context: CallContext): Promise<boolean> {
@@ -53,10 +54,9 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
   }
 
   // An upstream's attempts are recorded where its replicas are chosen.
-  const tried: Backend =
-    role === "upstream"
-      ? endpoint
-      : { ...endpoint, infer: (request, context) => recordAttempt(endpoint, role, request, context) };
+  const tried: Backend = remote
+    ? endpoint
+    : { ...endpoint, infer: (request, context) => recordAttempt(endpoint, role, request, context) };
   const timed = withTimeout(tried, timeoutMs, clock);
   const batched = batching
     ? withBatching(timed, { ...batching, timeoutMs, idempotent, maxBytes: limits.maxMessageBytes / 2 }, clock)
@@ -66,10 +66,9 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
   // An embedded model's metadata is at hand, and changes with each version.
-  const cached =
-    role === "upstream"
-      ? recordLookups(withMetadataCache(declared, clock))
-      : { ...declared, refresh: async () => {} };
+  const cached = remote
+    ? recordLookups(withMetadataCache(declared, clock))
+    : { ...declared, refresh: async () => {} };
   const adapted = adapt(cached, { ...options, who, carries, decodesImages });
   const mapped = fitBatch(remapTensors(remapRef(adapted, options), options), limits);
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;
@@ -77,7 +76,10 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
   return {
     ...outer,
     carries,
-    infer: async (request, context) => ({ ...(await outer.infer(request, context)), servedBy: role }),
+    async infer(request, context): Promise<InferResponse> {
+      context.onTarget?.(role);
+      return { ...(await outer.infer(request, context)), servedBy: role };
+    },
     refresh: async (ref, context) => cached.refresh(carriedRef(mapRef(ref, options), carries, who), context),
     coversVersion: ({ version, label }) =>
       (label ?? version) === undefined || options.versions.has((label ?? version) as string),

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { createTrialMetrics, type TrialMetrics } from "./trial-metrics.js";
 
 const MAX_MODEL_LABELS = 1000;
 const MAX_LEARNED_NAME_LENGTH = 200;
@@ -15,6 +16,7 @@ export interface EndedCall {
 
 export interface Metrics {
   readonly registry: Registry;
+  readonly trials: TrialMetrics;
   begin(protocol: string): void;
   end(call: EndedCall): void;
 }
@@ -73,9 +75,9 @@ export function createMetrics(routes: Routes): Metrics {
   registerProcessMetrics(registry);
 
   /** A model gets its own label once it is configured or has answered, so made-up names cannot grow the metrics. */
-  function labelOf({ model, code }: EndedCall): string {
+  function labelOf(model: string, answered = false): string {
     if (known.has(model)) return model;
-    const learned = code === "OK" && known.size < MAX_MODEL_LABELS && model.length <= MAX_LEARNED_NAME_LENGTH;
+    const learned = answered && known.size < MAX_MODEL_LABELS && model.length <= MAX_LEARNED_NAME_LENGTH;
     if (!learned && !routes().some((route) => route.model === model)) return "";
     known.add(model);
     return model;
@@ -83,10 +85,11 @@ export function createMetrics(routes: Routes): Metrics {
 
   return {
     registry,
+    trials: createTrialMetrics(registry, labelOf, BUCKETS_SECONDS),
     begin: (protocol) => inFlight.inc({ protocol }),
     end(call): void {
       const { protocol, backend, code, durationMs, targetMs } = call;
-      const labels = { model: labelOf(call), protocol, backend };
+      const labels = { model: labelOf(call.model, code === "OK"), protocol, backend };
       inFlight.dec({ protocol });
       calls.inc({ ...labels, code });
       duration.observe(labels, durationMs / 1000);

@@ -9,6 +9,7 @@ import type { TracingSettings } from "./tracing.js";
 
 export interface Telemetry {
   readonly registry: Metrics["registry"];
+  readonly trials: Metrics["trials"];
   readonly openRecord: OpenRecord;
   /** Marks the calls that reach `inner` as one protocol's inferences. A call that came over no wire gets its record here. */
   measure(inner: Backend, protocol: string): Backend;
@@ -51,5 +52,11 @@ export async function openTelemetry(
     return { ...inner, infer };
   }
 
-  return { registry: metrics.registry, openRecord, measure, close: async () => tracing?.close() };
+  return {
+    registry: metrics.registry,
+    trials: metrics.trials,
+    openRecord,
+    measure,
+    close: async () => tracing?.close(),
+  };
 }

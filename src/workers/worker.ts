@@ -2,6 +2,7 @@
 import cluster, { type Worker as ClusterWorker } from "node:cluster";
 import { Worker } from "node:worker_threads";
 import type { Registry } from "prom-client";
+import type { ServeFlags } from "../config/flags.js";
 import { configWithOvmsFlags } from "../config/ovms/flags.js";
 import type { Config } from "../config/schema.js";
 import type { Host } from "../host.js";
@@ -56,8 +57,10 @@ const host: Host = {
   reload: () => primary("reloadAll", undefined),
 };
 
+const flags: ServeFlags = JSON.parse(process.env.TENSORFERRY_WORKER_FLAGS as string);
+
 function readConfig(): Config {
-  return configWithOvmsFlags(JSON.parse(process.env.TENSORFERRY_WORKER_FLAGS as string)).config;
+  return configWithOvmsFlags(flags).config;
 }
 
 async function drain(): Promise<void> {
@@ -65,7 +68,9 @@ async function drain(): Promise<void> {
   process.exit();
 }
 
-const starting = Promise.resolve().then(() => startSidecar(readConfig(), { readConfig, host }));
+const starting = Promise.resolve().then(() =>
+  startSidecar(readConfig(), { readConfig, configFile: flags.config, host }),
+);
 await starting.then(
   ({ grpcAddress, restAddress, listeners, routes }) =>
     primary("started", { grpcAddress, restAddress, listeners, routes: routes() }),

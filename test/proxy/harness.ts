@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { tensor, valuesOf } from "../../src/ir/make-tensor.js";
 import { soleSignature, UNKNOWN_MODEL } from "../../src/ir/signature.js";
 import { balance } from "../../src/proxy/balance.js";
+import { createContracts } from "../../src/proxy/contract.js";
 import { createReplicaSet } from "../../src/proxy/replica-set.js";
 import { withRetries } from "../../src/proxy/retry.js";
 import { createRoute } from "../../src/proxy/route.js";
@@ -133,10 +134,19 @@ export function routeOver(
         ...settings,
       },
     });
-  const route = createRoute({
-    ...{ limits, signature, cast, idempotent, clock, log },
+  const targets = {
+    signature,
+    clock,
     primary: target(retried, "upstream", upstreamSettings),
     fallback: fallback && target(fallback, "fallback", fallbackSettings),
+  };
+  const route = createRoute({
+    ...targets,
+    contracts: createContracts(targets),
+    limits,
+    cast,
+    idempotent,
+    log,
   });
   const contextOf = (context) => ({ signal: new AbortController().signal, headers: {}, ...context });
   return {

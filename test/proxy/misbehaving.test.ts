@@ -171,7 +171,7 @@ it("shares a replica's health between routes and across a reload", async () => {
   const [first, second] = [lease(), lease()];
   onTestFinished(() => second.release());
   const open = (held, ...models) =>
-    openRouting(parseConfig({ upstream, routes: models.map((model) => ({ model })) }), log, held);
+    openRouting(parseConfig({ upstream, routes: models.map((model) => ({ model })) }), held, { log });
   const ask = ({ router }, model) =>
     expect(router.status({ model }, backgroundContext())).rejects.toThrow("cannot be reached");
   const before = await open(first, "a", "b");

@@ -44,3 +44,13 @@ export async function postJson(
     body: await reply.json(),
   };
 }
+
+/** The sum of a metric's samples that have these labels, from `/metrics`. */
+export async function metricValue({ restAddress }: { restAddress: string }, name: string, labels: object) {
+  const text = await (await fetch(`http://${restAddress}/metrics`)).text();
+  const wanted = Object.entries(labels).map(([key, value]) => `${key}="${value}"`);
+  return text
+    .split("\n")
+    .filter((line) => line.startsWith(`${name}{`) && wanted.every((label) => line.includes(label)))
+    .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+}

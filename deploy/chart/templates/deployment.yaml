@@ -20,7 +20,7 @@ spec:
       labels: {{ merge (include "tensorferry.selector" . | fromYaml) .Values.podLabels | toJson }}
       annotations:
         {{- /* A reload follows these keys. A change to any other replaces the pods. */}}
-        tensorferry/restart-checksum: {{ omit $config "upstream" "routes" "repository" "device" "deviceId" "threads" | toJson | sha256sum | quote }}
+        tensorferry/restart-checksum: {{ omit $config "upstream" "routes" "repository" "device" "deviceId" "threads" "record" "shadow" "canary" "compare" | toJson | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

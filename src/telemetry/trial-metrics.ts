@@ -1,0 +1,62 @@
+import { Counter, Histogram, type Registry } from "prom-client";
+
+/** What a comparison found, as far as metrics show it. */
+interface Compared {
+  readonly differences: readonly { readonly kind: string }[];
+  readonly newLatencyMs?: number;
+}
+
+/** Counts for recordings, shadows and canaries. */
+export interface TrialMetrics {
+  recording(result: "written" | "dropped" | "skipped", reason?: string): void;
+  shadow(model: string, result: string, compared?: Compared): void;
+  canaryDiverted(model: string, code: string): void;
+}
+
+export function createTrialMetrics(
+  registry: Registry,
+  labelOf: (model: string) => string,
+  buckets: number[],
+): TrialMetrics {
+  const registers = [registry];
+  const counter = (name: string, help: string, labelNames: string[]): Counter =>
+    new Counter({ name, help, labelNames, registers });
+  const recordings = counter(
+    "tensorferry_recordings_total",
+    "Calls chosen for recording, by what became of them",
+    ["result", "reason"],
+  );
+  const shadowed = counter(
+    "tensorferry_shadow_calls_total",
+    "Calls chosen for the shadow, by what became of them",
+    ["model", "result"],
+  );
+  const differences = counter(
+    "tensorferry_shadow_differences_total",
+    "Shadow calls that had a difference of each kind",
+    ["model", "kind"],
+  );
+  const diverted = counter(
+    "tensorferry_canary_diverted_total",
+    "Calls that the canary could not serve, and the stable side got",
+    ["model", "code"],
+  );
+  const duration = new Histogram({
+    name: "tensorferry_shadow_duration_seconds",
+    help: "The time that the shadow took to answer",
+    labelNames: ["model"],
+    buckets,
+    registers,
+  });
+  return {
+    recording: (result, reason = "") => recordings.inc({ result, reason }),
+    shadow(name, result, compared): void {
+      const model = labelOf(name);
+      shadowed.inc({ model, result });
+      for (const kind of new Set(compared?.differences.map((each) => each.kind)))
+        differences.inc({ model, kind });
+      if (compared?.newLatencyMs !== undefined) duration.observe({ model }, compared.newLatencyMs / 1000);
+    },
+    canaryDiverted: (name, code) => diverted.inc({ model: labelOf(name), code }),
+  };
+}
