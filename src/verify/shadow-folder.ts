@@ -30,7 +30,10 @@ export async function openShadowFolder(
   return {
     nextName: cases.nextName,
     save(outcome, testCase): void {
-      if (outcome.verdict !== "differ") return outcomes.append(outcome);
+      if (outcome.verdict !== "differ") {
+        outcomes.append(outcome);
+        return;
+      }
       const saved = cases.offer(testCase).then((written) => {
         saving.delete(saved);
         const found = written

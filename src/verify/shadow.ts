@@ -80,14 +80,19 @@ export function createShadow(
   }
 
   function watch(call: WatchedCall): void {
-    if (!isInShare(share)) return;
+    const refusal = isInShare(share) ? start(call) : undefined;
+    if (refusal) count(call.request.model, refusal);
+  }
+
+  /** Gives the reason if the call is not sent. */
+  function start(call: WatchedCall): ShadowResult | undefined {
     const { request, askInstead } = call;
     // A sequence with a call left out or out of order would differ through no fault of the candidate.
     const testCase = askInstead && !isInSequence(request) && caseOf(call, folder?.nextName ?? String);
-    if (!testCase) return count(request.model, "skipped");
+    if (!testCase) return "skipped";
     const bytes = bytesOf(call);
     const full = running.size >= maxInFlight || (running.size > 0 && heldBytes + bytes > MAX_HELD_BYTES);
-    if (full || draining) return count(request.model, "dropped");
+    if (full || draining) return "dropped";
     heldBytes += bytes;
     const controller = new AbortController();
     const done = run(testCase, { ...call, askInstead }, controller.signal)
@@ -100,6 +105,7 @@ export function createShadow(
         running.delete(done);
       });
     running.set(done, controller);
+    return undefined;
   }
 
   async function drain(): Promise<void> {
