@@ -108,11 +108,9 @@ if (UPDATE) {
   it("rewrites the recordings and the compatibility page from a full run that passed", async () => {
     expect({ IS_SUBSET, failures }).toEqual({ IS_SUBSET: false, failures: 0 });
     for (const side of ["clients", "servers"]) rmSync(join(FOLDER, side), { recursive: true, force: true });
-    for (const client of CLIENTS) {
-      const own = tapped.filter((made) => made.client === client).map(({ call, seen }) => [call.name, seen]);
-      save("clients", { name: client.name, peer: client.peer, calls: Object.fromEntries(own) });
-    }
-    for (const upstream of UPSTREAMS) save("servers", await recordServer(upstream, urls[upstream.name]));
+    for (const { client, call, seen } of tapped)
+      await save("clients", { peer: { name: client.name, software: client.peer }, call, wire: seen });
+    for (const upstream of UPSTREAMS) await recordServer(upstream, urls[upstream.name]);
     updatePage(calls);
   });
 }

@@ -17,8 +17,8 @@ function unframe(body: Buffer): Buffer[] {
   return [body.subarray(5, end), ...unframe(body.subarray(end))];
 }
 
-const recorded = readRecordings("clients")
-  .flatMap(({ calls }) => Object.values(calls).flat())
+const recorded = (await readRecordings("clients"))
+  .flatMap(({ wire }) => wire)
   .map(({ request: { body, ...request } }) => ({
     ...request,
     messages: request.transport === "grpc" ? unframe(toBytes(body)) : [toBytes(body)],

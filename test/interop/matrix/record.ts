@@ -1,9 +1,8 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { RECORDED } from "../../fixtures/cases.js";
-import { callServer, FOLDER, type Recording, transportOf } from "../../fixtures/recordings.js";
+import { callServer, type Recording, transportOf, writeRecording } from "../../fixtures/recordings.js";
 import { type Exchange, send, serveWire, type Transport } from "../../fixtures/wire.js";
 import { CACHE, INTEROP } from "../support/environments.js";
 import type { Upstream } from "./peers.js";
@@ -14,26 +13,20 @@ export const tap = (transport: Transport, address: string, seen?: Exchange[]) =>
 export const recordedFor = ({ dtypes }) =>
   RECORDED.filter(({ echoes }) => !echoes || dtypes.includes(echoes));
 
-export async function recordServer(upstream: Upstream, url: string): Promise<Recording> {
-  const { name, peer, standIn, undescribed } = upstream;
+export async function recordServer(upstream: Upstream, url: string) {
+  const { name, peer: software, standIn, undescribed } = upstream;
   const address = new URL(url).host;
-  const head = { name, peer, standIn, url: url.replace(address, "ADDRESS"), undescribed };
-  const calls = {};
+  const peer = { name, software, standIn, url: url.replace(address, "ADDRESS"), undescribed };
   for (const call of recordedFor(upstream)) {
     const { stop, seen, address: tapped } = await tap(transportOf(url), address);
-    const { error } = await callServer(head, tapped, call).finally(stop);
+    const { error } = await callServer(peer, tapped, call).finally(stop);
     if (call.outputs && error) throw error;
-    calls[call.name] = seen;
+    await save("servers", { peer, call, wire: seen });
   }
-  return { ...head, calls };
 }
 
-export function save(side: "clients" | "servers", recording: Recording) {
-  const text = `${JSON.stringify(recording, null, 1)}\n`;
+export async function save(side: "clients" | "servers", recording: Recording) {
+  const text = JSON.stringify([recording.peer, recording.wire]);
   for (const path of [homedir(), tmpdir(), CACHE, INTEROP]) expect(text).not.toContain(join(path, "/"));
-  mkdirSync(join(FOLDER, side), { recursive: true });
-  writeFileSync(
-    join(FOLDER, side, `${recording.name.toLowerCase().replace(/\W+/g, "-").replace(/-$/, "")}.json`),
-    text,
-  );
+  await writeRecording(side, recording);
 }
