@@ -62,7 +62,7 @@ function noteRow({ note, cases, case: name }: NoteGroup): Markup {
 
 function findingRow({ model, output, kind, cases, text }: Finding): Markup {
   return markup`<b><code>${clip(model)}</code>${output !== undefined && markup`, output <code>${outputLabel(output)}</code>`}</b>
-<span class="tag">${kind && `${clip(kind)} · `}${plural(cases, "case")}</span><br><span class="quiet">${cases > 1 && "At worst: "}${clip(text)}</span>`;
+<span class="tag">${kind && `${clip(kind)} · `}${plural(cases, "case")}</span><br><span class="quiet">${cases > 1 && "Worst case: "}${clip(text)}</span>`;
 }
 
 function worstCase(outcome: Outcome): Markup {

@@ -6,7 +6,7 @@ export const STYLE = `
     --pass: #56c878; --fail: #ff7b80; --warn: #e8b445; --old: #788492; --new: #6ba5ff; }
 }
 * { box-sizing: border-box; margin: 0; min-width: 0; }
-body { max-width: 1160px; margin: auto; padding: clamp(12px, 3vw, 24px); background: var(--page); color: var(--ink);
+body { max-width: 940px; margin: auto; padding: clamp(12px, 3vw, 24px); background: var(--page); color: var(--ink);
   font: 15px/1.5 system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-wrap: anywhere; }
 code, pre { font: .93em/1.5 ui-monospace, Menlo, Consolas, monospace; font-weight: inherit; }
 h1 { font-size: clamp(20px, 4vw, 26px); line-height: 1.45; margin-bottom: 6px; }
@@ -18,7 +18,7 @@ small { font-size: 14px; }
 ul { padding: 0; list-style: none; }
 .pass, .match { --tone: var(--pass); }
 .fail, .differ { --tone: var(--fail); }
-.notRun, aside { --tone: var(--warn); }
+.notRun, aside, .pass:has(#not-run) { --tone: var(--warn); }
 .known { --tone: var(--quiet); }
 #verdict, article { background: var(--card); border: 1px solid var(--line); border-radius: 10px; padding: 14px 16px; }
 #verdict { border-top: 5px solid var(--tone); padding: clamp(14px, 3vw, 20px); }
@@ -47,6 +47,7 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: 1px 0; text-align: right; }
 th:first-child { text-align: left; }
 tr + tr { border-top: 1px solid var(--line); }
+article > .quiet { margin: 6px 0; }
 #worst article { margin-bottom: 10px; }
 pre { margin-top: 8px; padding: 8px 12px; border-radius: 6px; background: var(--page); font-size: 13px; white-space: pre-wrap; user-select: all; }
 `;
