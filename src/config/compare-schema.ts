@@ -13,7 +13,7 @@ const criteria = {
   elementwise: z
     .boolean()
     .optional()
-    .describe("False leaves finite numbers to minCosine and minTopKAgreement"),
+    .describe("False leaves finite floats to minCosine and minTopKAgreement"),
   minCosine: z.number().min(-1).max(1).optional().describe("The least cosine similarity that passes"),
   topK: wholeNumber(1, 100).optional().describe("The k of the top-k agreement; the default is 1"),
   minTopKAgreement: z.number().min(0).max(1).optional().describe("The least top-k agreement that passes"),

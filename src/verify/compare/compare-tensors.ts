@@ -87,15 +87,16 @@ function* compareNumbers(
       ? addFloats(tally, expected, actual, start, bits)
       : addIntegers(tally, expected, actual, start);
 
-  const differences = tally.differences(
-    output,
-    (i) =>
-      `at ${formatShape(indexOf(i, shape))}: expected ${showElement(expected, i, bits)}, got ${showElement(actual, i, bits)}`,
-  );
   const { minTopKAgreement } = rule;
   // Integers are mostly labels and ids, which have no ranking.
   const topK =
     floats || minTopKAgreement !== undefined ? yield* topKAgreement(expected, actual, rule.topK) : undefined;
+  const differences = tally.differences(
+    output,
+    (i) =>
+      `at ${formatShape(indexOf(i, shape))}: expected ${showElement(expected, i, bits)}, got ${showElement(actual, i, bits)}`,
+    topK !== undefined && minTopKAgreement !== undefined,
+  );
   if (topK && topK.agreement < (minTopKAgreement ?? 0)) {
     const text = `expected a top-${topK.k} agreement of at least ${minTopKAgreement}, got ${topK.agreement}`;
     differences.push({ kind: "topK", output, text });

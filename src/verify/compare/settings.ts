@@ -3,7 +3,7 @@ export interface Criteria {
   readonly rtol?: number;
   /** Whether NaN equals NaN. */
   readonly equalNan?: boolean;
-  /** False leaves finite numbers to the two minimums below, as suits a quantised model. */
+  /** False leaves finite floats to the two minimums below, as suits a quantised model. */
   readonly elementwise?: boolean;
   readonly minCosine?: number;
   /** How many classes the top-k agreement looks at. */

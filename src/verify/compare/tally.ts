@@ -11,7 +11,9 @@ export class Tally<Place> {
   largestAt: Place | undefined;
   readonly #rule: Rule;
   readonly #bins = new Float64Array(EDGES.length + 1);
-  readonly #cosine = new Cosine();
+  readonly #floatCosine = new Cosine();
+  /** Apart, so that the ids in a document do not drown its scores. */
+  readonly #integerCosine = new Cosine();
   #largest = 0;
   #outside = 0;
   #worst = -1;
@@ -19,6 +21,7 @@ export class Tally<Place> {
   #nans = 0;
   #firstNanAt: Place | undefined;
   #hasFloats = false;
+  #integersDiffer = false;
 
   constructor(rule: Rule) {
     this.#rule = rule;
@@ -30,7 +33,7 @@ export class Tally<Place> {
     this.#hasFloats = true;
     if (Number.isFinite(expected) && Number.isFinite(actual)) {
       const error = Math.abs(actual - expected);
-      this.#cosine.add(expected, actual);
+      this.#floatCosine.add(expected, actual);
       this.#add(place, error, bitsDiffer || error > atol + rtol * Math.abs(expected));
     } else if (!Number.isNaN(expected) && !Number.isNaN(actual)) {
       this.#add(place, expected === actual ? 0 : Number.POSITIVE_INFINITY, expected !== actual);
@@ -46,12 +49,13 @@ export class Tally<Place> {
   addInteger(place: Place, expected: number | bigint, actual: number | bigint): void {
     const narrow = typeof expected === "number" && typeof actual === "number";
     const error = Math.abs(narrow ? actual - expected : Number(BigInt(actual) - BigInt(expected)));
-    this.#cosine.add(Number(expected), Number(actual));
+    this.#integerCosine.add(Number(expected), Number(actual));
+    this.#integersDiffer ||= error > 0;
     this.#add(place, error, error > 0);
   }
 
   figures(name: string): OutputFigures {
-    const cosine = this.#cosine.value();
+    const cosine = this.#cosine();
     return {
       name,
       count: this.count,
@@ -62,12 +66,17 @@ export class Tally<Place> {
     };
   }
 
-  /** `show` gives a place with what each side has there. */
-  differences(output: string, show: (place: Place) => string): Difference[] {
+  /** `show` gives a place with what each side has there. `ranked` says that a least top-k agreement is checked. */
+  differences(output: string, show: (place: Place) => string, ranked = false): Difference[] {
     const { atol, rtol, bits, elementwise, minCosine } = this.#rule;
     const found: Difference[] = [];
-    // An infinity takes no part in the cosine, so it is reported whatever the criteria.
-    if (this.#outside > 0 && (elementwise || this.#worst === Number.POSITIVE_INFINITY)) {
+    const cosine = this.#cosine();
+    // The tolerance gives way only to a criterion that says something here: a lone number's cosine is just its sign.
+    const replaced = !elementwise && (ranked || (minCosine !== undefined && this.count > 1));
+    if (
+      this.#outside > 0 &&
+      (!replaced || this.#integersDiffer || this.#worst === Number.POSITIVE_INFINITY)
+    ) {
       const test = !this.#hasFloats
         ? ""
         : bits
@@ -80,7 +89,6 @@ export class Tally<Place> {
       const text = `${this.#nans} of ${this.count} values differ by a NaN; the first is ${show(this.#firstNanAt as Place)}`;
       found.push({ kind: "nan", output, text });
     }
-    const cosine = this.#cosine.value();
     if (minCosine !== undefined && cosine !== undefined && cosine < minCosine)
       found.push({
         kind: "cosine",
@@ -88,6 +96,10 @@ export class Tally<Place> {
         text: `expected a cosine similarity of at least ${minCosine}, got ${cosine}`,
       });
     return found;
+  }
+
+  #cosine(): number | undefined {
+    return (this.#hasFloats ? this.#floatCosine : this.#integerCosine).value();
   }
 
   #add(place: Place, error: number, isOutside: boolean): void {
