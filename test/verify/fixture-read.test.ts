@@ -129,6 +129,15 @@ it("reads a case as Windows saves it", async () => {
     expect(await loadFirst(folderWith({ "inline.json": content }))).toEqual(wanted);
 });
 
+it("reads a JSON document the same whatever its line ends and indentation", async () => {
+  for (const gap of ["\n  ", "\r\n\t"]) {
+    const { request } = await loadFirst(
+      folderWith({ "c.json": withInput(`{"kind": "json", "document": [${gap}1,${gap}" a"]}`) }),
+    );
+    expect(String(request.inputs[0].value.data)).toBe('[1," a"]');
+  }
+});
+
 it("takes broken files for cases, and explains what it passes over", async () => {
   const folder = folderWith({
     "b.json": GOOD,
