@@ -17,7 +17,7 @@ type Inspected = Client & Partial<Sidecar>;
 
 /** Prints each model of an upstream URL, or that of an ONNX file. One that fails does not hide the others. */
 export async function inspect(target: string, flags: InspectFlags): Promise<void> {
-  const client = await open(target, flags);
+  const client = await openInspected(target, flags);
   try {
     const models = flags.model === undefined ? await client.models() : [flags.model];
     if (models.length === 0) throw new Error("the server lists no models; name one with --model");
@@ -32,7 +32,10 @@ export async function inspect(target: string, flags: InspectFlags): Promise<void
   }
 }
 
-function open(target: string, { model = nameOf(resolve(target)), device }: InspectFlags): Promise<Inspected> {
+export function openInspected(
+  target: string,
+  { model = nameOf(resolve(target)), device }: InspectFlags,
+): Promise<Inspected> {
   if (target.includes("://")) return connect(target);
   return createSidecar(
     { device, logLevel: "silent", routes: [{ model, embedded: target }] },
