@@ -35,8 +35,9 @@ const SERVING_KEYS = [
 ];
 const MAPPING_KEYS = Object.keys(mappingShape(z.string()));
 
+/** HOST:PORT counts as one, so that its error is about the missing scheme and not about a missing file. */
 export function isUrl(target: string): boolean {
-  return target.includes("://");
+  return target.includes("://") || /^[\w.-]+:\d+$/.test(target);
 }
 
 export function targetConfig(target: string, { config, models, timeoutMs }: TargetOptions): Config {

@@ -145,6 +145,7 @@ it("sends nothing when it cannot run", async () => {
     { target: target.replace("//", "//me:pw@") },
     "the target: the URL must not hold credentials",
   );
+  await refused(dir, { target: "127.0.0.1:8001" }, "starts with its protocol");
   await refused(dir, { target: join(dir, "absent.onnx") }, "absent.onnx");
   writeFileSync(join(dir, "second.json"), '{"request": 1}');
   await refused(dir, {}, "second.json");
