@@ -1,11 +1,12 @@
 // Writes cases in the background. Whatever the disk does, the price is a dropped case and never a slower call.
 
 import { randomBytes } from "node:crypto";
-import { access, constants, mkdir } from "node:fs/promises";
+import { access, chmod, constants, mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import type { Log } from "../ir/log.js";
 import { valueBytes } from "../ir/value-bytes.js";
 import type { Case } from "./case.js";
-import { encodeCase, writeCase } from "./fixture/write-case.js";
+import { type EncodedCase, encodeCase, writeEncodedCase } from "./fixture/write-case.js";
 import { createFolderBudget, onDiskBytes } from "./folder-budget.js";
 import { withoutCredentials } from "./without-credentials.js";
 
@@ -28,7 +29,7 @@ export interface CaseSinkOptions {
   readonly log: Log;
   onWritten?(): void;
   onDrop(reason: DropReason): void;
-  readonly write?: typeof writeCase;
+  readonly write?: typeof writeEncodedCase;
   readonly nowMs?: () => number;
   readonly closeTimeoutMs?: number;
 }
@@ -49,7 +50,13 @@ interface Queued {
 }
 
 export async function openCaseSink(dir: string, options: CaseSinkOptions): Promise<CaseSink> {
-  const { maxBytes, log, write = writeCase, nowMs = Date.now, closeTimeoutMs = CLOSE_TIMEOUT_MS } = options;
+  const {
+    maxBytes,
+    log,
+    write = writePrivately,
+    nowMs = Date.now,
+    closeTimeoutMs = CLOSE_TIMEOUT_MS,
+  } = options;
   await makeFolder(dir).catch((error: Error) => {
     throw new Error(`cannot write cases to ${dir}: ${error.message}`);
   });
@@ -86,16 +93,16 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
   async function store(offered: Case): Promise<"size" | undefined> {
     // A full folder may stay so for months, and should not cost an encoding for each call.
     if (!(await budget.hasRoom(onDiskBytes(1)))) return "size";
-    const testCase = withoutCredentials(offered);
-    const bytes = encodeCase(testCase).files.reduce(
+    const encoded = encodeCase(withoutCredentials(offered));
+    const bytes = encoded.files.reduce(
       (sum, { chunks }) => sum + onDiskBytes(chunks.reduce((size, chunk) => size + chunk.length, 0)),
       0,
     );
     if (!(await budget.hasRoom(bytes))) return "size";
-    await write(dir, testCase).catch(async (error: NodeJS.ErrnoException) => {
+    await write(dir, encoded).catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== "ENOENT") throw error;
       await makeFolder(dir);
-      await write(dir, testCase);
+      await write(dir, encoded);
     });
     budget.spend(bytes);
     return undefined;
@@ -136,6 +143,12 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
       for (const item of queue) settle(item, "disk", `not written within ${closeTimeoutMs} ms of closing`);
     },
   };
+}
+
+async function writePrivately(dir: string, encoded: EncodedCase): Promise<void> {
+  await writeEncodedCase(dir, encoded);
+  // Some volumes, such as SMB mounts, have no modes to change.
+  for (const { name } of encoded.files) await chmod(join(dir, name), 0o600).catch(() => {});
 }
 
 async function makeFolder(dir: string): Promise<void> {

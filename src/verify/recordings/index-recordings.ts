@@ -14,7 +14,7 @@ import { type Fingerprint, fingerprintsOf, keyOf } from "./fingerprint.js";
 
 export interface Recording {
   readonly stored: StoredCase;
-  readonly call: Pick<InferRequest, "version" | "label" | "targets">;
+  readonly call: Pick<InferRequest, "method" | "version" | "label" | "targets">;
   /** The version that was asked for, or else the one that answered. */
   readonly version: string;
   readonly parameters: string;
@@ -56,7 +56,7 @@ export async function indexRecordings(
     grouped.set(model, methods);
     append(methods, method, {
       stored,
-      call: { version, label, targets },
+      call: { method: request.method, version, label, targets },
       version: version ?? response?.version ?? "1",
       parameters: parametersOf(request),
       asked: outputs.map(({ name }) => name),
@@ -73,8 +73,13 @@ export async function indexRecordings(
   const models = new Map<string, RecordedModel>();
   for (const [model, methods] of grouped) {
     const indexed = new Map<string, RecordedMethod>();
-    for (const [method, recordings] of methods)
-      indexed.set(method, await indexMethod(recordings, limits, log));
+    for (const names of areOneMethod(methods)
+      ? [[...methods.keys()]]
+      : [...methods.keys()].map((name) => [name])) {
+      const recordings = names.flatMap((name) => methods.get(name) ?? []);
+      const method = await indexMethod(recordings, limits, log);
+      for (const name of names) indexed.set(name, method);
+    }
     models.set(model, indexed);
   }
   return models;
@@ -90,14 +95,31 @@ export function parametersOf(request: InferRequest): string {
     .join();
 }
 
+function signatureOf(recordings: readonly Recording[]): Signature {
+  // A refused call may have been refused for its names or dtypes.
+  const answered = recordings.filter(({ errorCode }) => !errorCode);
+  return deriveSignature((answered.length > 0 ? answered : recordings).map(({ specs }) => specs));
+}
+
+/** A MindSpore caller names the method that a KServe caller cannot. They mean the same one if the tensors agree. */
+function areOneMethod(methods: ReadonlyMap<string, readonly Recording[]>): boolean {
+  if (methods.size !== 2 || !methods.has(DEFAULT_SIGNATURE)) return false;
+  const outlineOf = ({ inputs, outputs }: Signature): string =>
+    [
+      inputs.length,
+      inputs.filter(({ dtype = "string" }) => dtype === "string").length,
+      outputs.length,
+    ].join();
+  const apart = [...methods.values()];
+  return new Set([...apart, apart.flat()].map((each) => outlineOf(signatureOf(each)))).size === 1;
+}
+
 async function indexMethod(
   recordings: readonly Recording[],
   limits: Limits,
   log: Log,
 ): Promise<RecordedMethod> {
-  // A refused call may have been refused for its names or dtypes.
-  const answered = recordings.filter(({ errorCode }) => !errorCode);
-  const signature = deriveSignature((answered.length > 0 ? answered : recordings).map(({ specs }) => specs));
+  const signature = signatureOf(recordings);
 
   async function inputsOf({ stored, errorCode }: Recording): Promise<readonly NamedValue[]> {
     const { inputs } = (await stored.load()).request;

@@ -32,8 +32,8 @@ export async function openRecordings(dir: string, limits: Limits, log: Log): Pro
   const models = await indexRecordings(dir, limits, log);
   const versions = new Map([...models].map(([name, model]) => [name, versionsOf(model)]));
   const names = [...versions].filter(([, each]) => each.length > 0).map(([name]) => name);
-  /** How often each set of equal recordings has answered, by its first. */
-  const turns = new Map<Recording, number>();
+  /** How often each set of equal recordings has answered, by its first, its last and its size. */
+  const turns = new Map<string, number>();
 
   function modelOf({ model }: ModelRef): RecordedModel {
     return (
@@ -56,8 +56,9 @@ export async function openRecordings(dir: string, limits: Limits, log: Log): Pro
   async function infer(request: InferRequest): Promise<InferResponse> {
     const method = methodOf(modelOf(request), request);
     const equal = await matches(request, method);
-    const turn = turns.get(equal[0] as Recording) ?? 0;
-    turns.set(equal[0] as Recording, turn + 1);
+    const set = [equal[0]?.stored.name, equal.at(-1)?.stored.name, equal.length].join();
+    const turn = turns.get(set) ?? 0;
+    turns.set(set, turn + 1);
     const { stored } = equal[turn % equal.length] as Recording;
     const { expected } = await stored.load().catch((cause: unknown) => {
       throw new FerryError("DATA_LOSS", `recording ${quote(stored.name)} can no longer be read`, {
@@ -146,7 +147,8 @@ async function matches(request: InferRequest, method: RecordedMethod): Promise<r
     refuse(`${lack} and ${wanted}; ${quote(stored.name)} has only ${quoteAll(held)}`);
   }
   const parameters = parametersOf(request);
-  return preferring(complete, (each) => each.parameters === parameters);
+  const ofMethod = preferring(complete, ({ call }) => call.method === request.method);
+  return preferring(ofMethod, (each) => each.parameters === parameters);
 }
 
 function atVersion(recordings: readonly Recording[], { version, label }: ModelRef): readonly Recording[] {
