@@ -92,7 +92,7 @@ it("lets a Bento client call an ONNX file", async () => {
   expect((await bentoClient.call(sidecar, "classify", { x: X })).outputs).toEqual({ output: X });
 });
 
-it("lets a KServe client call a Bento API whose tensors have no names", async () => {
+it("lets a KServe client call a Bento API", async () => {
   const old = await started(kserveGrpcUpstream, { m: echo("x", "y") });
   const next = await started(bentoUpstream, { predict: echo("a", "b", spec("float64", -1)) });
   const { code, sidecar } = await derive(old.url, next.url, { model: "m" });

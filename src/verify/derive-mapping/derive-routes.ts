@@ -14,12 +14,7 @@ export function deriveRoutes(old: ServedModel, next: ServedModel, takesMethods: 
   const { versions, notes } = mapVersions(old.versions, next.versions);
   const routes: RoutePlan[] = [];
   const signatures = old.signatures.size > 0 ? old.signatures : new Map([[DEFAULT_SIGNATURE, UNKNOWN]]);
-  for (const [method, described] of signatures) {
-    const signature = {
-      ...described,
-      inputs: named("input", described.inputs),
-      outputs: named("output", described.outputs),
-    };
+  for (const [method, signature] of signatures) {
     const partner = pairMethod(method, signature, signatures.size === 1, next.signatures);
     if (!partner) {
       const known = quoteAll([...next.signatures.keys()].map(spelled));
@@ -38,7 +33,7 @@ export function deriveRoutes(old: ServedModel, next: ServedModel, takesMethods: 
     routes.push({
       model: old.name,
       methods: isSole ? [] : [spelled(method)],
-      signature: described === UNKNOWN ? undefined : signature,
+      signature: signature === UNKNOWN ? undefined : signature,
       target: {
         model: next.name === old.name ? undefined : next.name,
         method: renamed && isDefault ? partner.method : undefined,
@@ -89,10 +84,6 @@ function mapVersions(
       .filter((version) => version !== olds.at(-1))
       .map((version) => unmapped(`the new server has no version ${quote(version)}; map it under "versions"`)),
   };
-}
-
-function named(side: Side, specs: readonly TensorSpec[]): TensorSpec[] {
-  return specs.map((spec) => ({ ...spec, name: spec.name || side }));
 }
 
 function spelled(method: string): string {
