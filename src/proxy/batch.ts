@@ -136,6 +136,9 @@ function sharedContext(members: readonly Member[]): CallContext {
     ...(members[0] as Member).context,
     signal: controller.signal,
     deadlineMs,
+    onReplyHeaders(headers): void {
+      for (const { context } of members) context.onReplyHeaders?.(headers);
+    },
     record: batchRecord(members.map(({ context }) => context)),
   };
 }

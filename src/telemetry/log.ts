@@ -1,7 +1,8 @@
 import { isatty } from "node:tty";
 import { destination, pino } from "pino";
+import { escapeControls } from "../ir/escape-controls.js";
 import type { Log } from "../ir/log.js";
-import { escapeControls, plainLine } from "./plain-line.js";
+import { plainLine } from "./plain-line.js";
 
 export interface LogSettings {
   readonly logLevel: string;

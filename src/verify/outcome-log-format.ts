@@ -15,6 +15,7 @@ export const headerSchema = z.object({
   version: z.literal(LOG_VERSION, `this Tensorferry reads version ${LOG_VERSION} only`),
   target: z.string(),
   dropped: z.object({ match: count, differ: count, known: count, notRun: count }),
+  unsent: count.default(0),
 });
 
 export const outcomeSchema: z.ZodType<Outcome> = z.object({

@@ -9,8 +9,8 @@ import { noCounts } from "./report/counts.js";
 export { readShadowRun } from "./read-shadow-run.js";
 
 const MAX_QUEUED_BYTES = 8 << 20;
-/** Spaces after the header, into which its four counts grow. */
-const COUNT_ROOM = 64;
+/** Spaces after the header, into which its five counts grow. */
+const COUNT_ROOM = 80;
 /** Other processes' logs are measured again each time that this share of the cap has been written. */
 const MEASURE_SHARE = 1 / 64;
 
@@ -25,6 +25,8 @@ export interface OutcomeLogOptions {
 export interface OutcomeLog {
   /** Never blocks or throws. */
   append(outcome: Outcome): void;
+  /** Counts a call that the shadow had no room for. */
+  countUnsent(): void;
   close(): Promise<void>;
 }
 
@@ -57,6 +59,7 @@ class LogWriter implements OutcomeLog {
   private readonly warned = new Set<string>();
   private readonly headerBytes: number;
   private queue: Line[] = [];
+  private unsent = 0;
   private queuedBytes = 0;
   private fileBytes: number;
   private folderBytes = 0;
@@ -90,6 +93,13 @@ class LogWriter implements OutcomeLog {
     this.draining ??= this.drain();
   }
 
+  countUnsent(): void {
+    if (this.closing) return;
+    this.unsent++;
+    this.headerStale = true;
+    this.draining ??= this.drain();
+  }
+
   close(): Promise<void> {
     this.closing ??= Promise.resolve(this.draining).then(() => this.file.close());
     return this.closing;
@@ -104,8 +114,14 @@ class LogWriter implements OutcomeLog {
   }
 
   private header(): string {
-    const { options, dropped } = this;
-    return JSON.stringify({ format: LOG_FORMAT, version: LOG_VERSION, target: options.target, dropped });
+    const { options, dropped, unsent } = this;
+    return JSON.stringify({
+      format: LOG_FORMAT,
+      version: LOG_VERSION,
+      target: options.target,
+      dropped,
+      unsent,
+    });
   }
 
   private async drain(): Promise<void> {

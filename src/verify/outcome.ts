@@ -64,8 +64,13 @@ export interface Run {
   readonly notes?: readonly string[];
 }
 
-/** 0: all that ran match. 1: some differ. 2: nothing could be compared. */
-export function exitCodeOf({ outcomes }: Run): 0 | 1 | 2 {
+/** A restart in a long shadow run is no fault, but a candidate that is mostly down has proved nothing. */
+const MAX_UNANSWERED_SHARE = 0.01;
+
+/** 0: all that ran match. 1: some differ. 2: nothing was compared, or a shadow left too many calls unanswered. */
+export function exitCodeOf({ kind, outcomes }: Run): 0 | 1 | 2 {
   if (outcomes.some(({ verdict }) => verdict === "differ")) return 1;
-  return outcomes.some(({ verdict }) => verdict !== "notRun") ? 0 : 2;
+  const notRun = outcomes.filter(({ verdict }) => verdict === "notRun").length;
+  if (notRun === outcomes.length) return 2;
+  return kind === "shadow" && notRun > outcomes.length * MAX_UNANSWERED_SHARE ? 2 : 0;
 }

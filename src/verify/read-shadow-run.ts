@@ -15,6 +15,7 @@ interface LogFile {
 interface TargetLog {
   readonly outcomes: Outcome[];
   readonly dropped: Counts;
+  unsent: number;
 }
 
 /** Joins the logs of all processes that used the folder. They may still be writing. */
@@ -33,9 +34,10 @@ export async function readShadowRun(dir: string): Promise<Run> {
         `The last line of ${basename(file)} was skipped: it is cut short, by a crash or a write under way.`,
       );
     if (!header) continue;
-    const joined = targets.get(header.target) ?? { outcomes: [], dropped: noCounts() };
+    const joined = targets.get(header.target) ?? { outcomes: [], dropped: noCounts(), unsent: 0 };
     targets.set(header.target, joined);
     for (const outcome of outcomes) joined.outcomes.push(outcome);
+    joined.unsent += header.unsent;
     for (const verdict of VERDICTS) joined.dropped[verdict] += header.dropped[verdict];
   }
   const runs = [...targets].map(([target, log]) => runOf(target, log));
@@ -43,8 +45,14 @@ export async function readShadowRun(dir: string): Promise<Run> {
   return { ...run, notes: [...(run.notes ?? []), ...cutNotes] };
 }
 
-function runOf(target: string, { outcomes, dropped }: TargetLog): Run {
-  if (totalOf(dropped) === 0) return { kind: "shadow", target, outcomes };
+function runOf(target: string, { outcomes, dropped, unsent }: TargetLog): Run {
+  const notes =
+    unsent > 0
+      ? [
+          `The figures leave out ${plural(unsent, "call")} that the shadow was too busy to take (shadow.maxInFlight).`,
+        ]
+      : [];
+  if (totalOf(dropped) === 0) return { kind: "shadow", target, outcomes, notes };
   // A run whose only mismatches were dropped must not pass.
   if (dropped.differ > 0 && !outcomes.some(({ verdict }) => verdict === "differ")) {
     const text = `${plural(dropped.differ, "call")} differed, and the log could keep none of them`;
@@ -58,7 +66,7 @@ function runOf(target: string, { outcomes, dropped }: TargetLog): Run {
     });
   }
   const note = `The log was full or its disk too slow, so the figures leave out ${plural(totalOf(dropped), "outcome")}: ${formatCounts(dropped)}.`;
-  return { kind: "shadow", target, outcomes, notes: [note] };
+  return { kind: "shadow", target, outcomes, notes: [...notes, note] };
 }
 
 /** Each model is named with its target, so that no figure mixes two servers. */

@@ -29,6 +29,7 @@ export async function openShadowFolder(
 
   return {
     nextName: cases.nextName,
+    countUnsent: () => outcomes.countUnsent(),
     save(outcome, testCase): void {
       if (outcome.verdict !== "differ") {
         outcomes.append(outcome);

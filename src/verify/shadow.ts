@@ -23,6 +23,7 @@ export type ShadowResult = "match" | "differ" | "failed" | "dropped" | "skipped"
 /** Where a shadow's findings are kept. */
 export interface ShadowFolder {
   nextName(model: string): string;
+  countUnsent(): void;
   save(outcome: Outcome, testCase: Case): void;
 }
 
@@ -50,6 +51,11 @@ export function createShadow(
   let heldBytes = 0;
   let draining = false;
 
+  function leaveOut(model: string, reason: ShadowResult): void {
+    if (reason === "dropped") folder?.countUnsent();
+    count(model, reason);
+  }
+
   async function run(
     testCase: Case,
     { headers, askInstead }: Required<WatchedCall>,
@@ -59,7 +65,7 @@ export function createShadow(
     const { model } = request;
     const asRouted: Backend = { ...candidate, infer: (_, context) => askInstead(candidate, context) };
     const { reply, latencyMs, failure } = await callTarget(asRouted, request, { signal, headers });
-    if (signal.aborted) return count(model, "dropped");
+    if (signal.aborted) return leaveOut(model, "dropped");
     let outcome: Outcome;
     if (failure) {
       outcome = { name, model, verdict: "notRun", note: failure.message, differences: [], outputs: [] };
@@ -81,7 +87,7 @@ export function createShadow(
 
   function watch(call: WatchedCall): void {
     const refusal = isInShare(share) ? start(call) : undefined;
-    if (refusal) count(call.request.model, refusal);
+    if (refusal) leaveOut(call.request.model, refusal);
   }
 
   /** Gives the reason if the call is not sent. */

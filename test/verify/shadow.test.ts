@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { configFromFlags } from "../../src/config/flags.js";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { readCases } from "../../src/verify/fixture/read-cases.js";
+import { exitCodeOf } from "../../src/verify/outcome.js";
 import { readShadowRun } from "../../src/verify/read-shadow-run.js";
 import { CLIENTS, tensorOf, UPSTREAMS } from "../peers/index.js";
 import { identityModel, writeModel } from "../support/onnx.js";
@@ -158,8 +159,42 @@ describe("a shadow", () => {
       expect((await run.predict(call, 2)).body).toEqual({ predictions: [[call, 2]] });
     await run.reaches("dropped", 3);
     expect([await run.count("failed"), await run.count("match")]).toEqual([0, 0]);
+    await vi.waitFor(
+      async () =>
+        expect((await readShadowRun(run.dir)).notes).toEqual([expect.stringContaining("leave out 3 calls")]),
+      { timeout: 20_000 },
+    );
     silent.close();
     for (const socket of sockets) socket.destroy();
+  });
+
+  it("in batches passes no call on the word of the candidate's fallback", async () => {
+    const embedded = writeModel(
+      scratchFile("m.onnx"),
+      identityModel({ name: "x", output: "y", dtype: "float32", shape: [-1, 2] }),
+    );
+    const gone = await serve("kserve+grpc");
+    await gone.stop();
+    const candidate = await sidecarFor({ routes: [{ model: "m", upstream: gone.url, embedded }] });
+    const upstream = {
+      url: `kserve+grpc://${candidate.grpcAddress}`,
+      batching: { maxRows: 8, maxDelayMs: 50 },
+    };
+    const run = await shadowed(await serve("tfs+grpc"), { upstream });
+    await Promise.all([1, 2, 3, 4].map((value) => run.predict(value, 2)));
+    await run.reaches("differ", 4);
+  });
+
+  it.each([
+    [100, 1, 0],
+    [100, 2, 2],
+    [1, 1, 2],
+  ])("with %d matches and %d unanswered calls exits with %d", (matches, unanswered, code) => {
+    const outcomes = [
+      ...Array(matches).fill({ verdict: "match" }),
+      ...Array(unanswered).fill({ verdict: "notRun" }),
+    ];
+    expect(exitCodeOf({ kind: "shadow", target: "t", outcomes })).toBe(code);
   });
 
   it("gets no call with a share of 0, and writes nothing without a folder", async () => {
