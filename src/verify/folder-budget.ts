@@ -42,7 +42,8 @@ export function createFolderBudget(dir: string, maxBytes: number, nowMs: () => n
     const known = settled.get(path);
     const stats = known === undefined ? await lstat(path).catch(ignoreMissing) : undefined;
     const bytes = known ?? onDiskBytes(stats?.size ?? 0);
-    if (!stats || Date.now() - stats.mtimeMs > SETTLED_MS) seen.set(path, bytes);
+    // A case gets its name only once it is whole.
+    if (!stats || path.endsWith(".json") || Date.now() - stats.mtimeMs > SETTLED_MS) seen.set(path, bytes);
     return bytes;
   }
 
