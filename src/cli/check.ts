@@ -4,9 +4,11 @@ import { parseConfig } from "../config/parse.js";
 import { withRepositoryRoutes } from "../config/repository.js";
 import {
   type Config,
+  canaryOf,
   defaultRoute,
   type EmbeddedConfig,
   type RouteConfig,
+  shadowOf,
   upstreamOf,
 } from "../config/schema.js";
 import type { UpstreamConfig } from "../config/upstream-schema.js";
@@ -20,6 +22,7 @@ import { formatTable } from "./table.js";
 
 const UNKNOWN: Signature = { inputs: [], outputs: [] };
 const NO_RULES = { inputs: [], outputs: [], constants: [], hooks: undefined };
+const NO_TRIALS = { shadow: null, canary: null };
 
 /** One replica, or one embedded model, and a route that reaches it with no tensor rules. */
 interface Probe {
@@ -30,10 +33,13 @@ interface Probe {
 
 export async function check(flags: ServeFlags): Promise<void> {
   const written = withRepositoryRoutes(configWithOvmsFlags(flags).config);
-  // Opening the real store would create or sweep it.
+  // Opening the real store, the recorder or a shadow would write to its folder.
   const config: Config = {
     ...written,
     repository: undefined,
+    record: undefined,
+    shadow: undefined,
+    canary: undefined,
     logLevel: "silent",
     store: parseConfig({ store: "memory" }).store,
     shutdown: { delayMs: 0, graceMs: 0 },
@@ -59,11 +65,11 @@ export async function check(flags: ServeFlags): Promise<void> {
   for (const route of [...config.routes, ...[...discovered].map((model) => defaultRoute(model))]) {
     const ref = { model: route.model, method: route.methods[0] };
     console.log(`model ${route.model}${route.methods.length > 0 ? ` (${route.methods.join(", ")})` : ""}`);
-    const caller = await using({ ...config, routes: [route] }, (backend) => signatureOf(backend, ref)).catch(
-      (error: Error) => error,
-    );
+    const caller = await using({ ...config, routes: [{ ...route, ...NO_TRIALS }] }, (backend) =>
+      signatureOf(backend, ref),
+    ).catch((error: Error) => error);
     const earlierProblems = problems;
-    for (const { label, settings, route: bare } of probesOf(route, config)) {
+    for (const { label, settings, route: bare } of probesOf(route, written)) {
       console.log(`  ${label}`);
       const target = await using({ ...config, upstream: undefined, routes: [bare] }, (backend) =>
         readySignatureOf(backend, ref),
@@ -102,24 +108,32 @@ function replicasOf(upstream: UpstreamConfig | undefined): UpstreamConfig[] {
 }
 
 function probesOf(route: RouteConfig, config: Config): Probe[] {
-  const { embedded } = route;
-  const bare = { ...route, signature: undefined, upstream: null, embedded: undefined };
-  const probes: Probe[] = replicasOf(upstreamOf(route, config)).map((settings) => ({
-    label: `upstream ${settings.url[0]?.text}`,
-    settings,
-    route: { ...bare, upstream: { ...settings, ...NO_RULES } },
-  }));
-  const role = probes.length > 0 ? "fallback" : "embedded";
-  return embedded
-    ? [
-        ...probes,
-        {
-          label: `${role} ${embedded.path}`,
-          settings: embedded,
-          route: { ...bare, embedded: { ...embedded, ...NO_RULES } },
-        },
-      ]
-    : probes;
+  const bare = { ...route, ...NO_TRIALS, signature: undefined, upstream: null, embedded: undefined };
+  const servers = (role: string, upstream: UpstreamConfig | undefined): Probe[] =>
+    replicasOf(upstream).map((settings) => ({
+      label: `${role} ${settings.url[0]?.text}`,
+      settings,
+      route: { ...bare, upstream: { ...settings, ...NO_RULES } },
+    }));
+  const model = (role: string, settings: EmbeddedConfig | undefined): Probe[] =>
+    settings
+      ? [
+          {
+            label: `${role} ${settings.path}`,
+            settings,
+            route: { ...bare, embedded: { ...settings, ...NO_RULES } },
+          },
+        ]
+      : [];
+  const upstream = upstreamOf(route, config);
+  const shadow = shadowOf(route, config);
+  return [
+    ...servers("upstream", upstream),
+    ...model(upstream ? "fallback" : "embedded", route.embedded),
+    ...servers("canary", canaryOf(route, config)?.upstream),
+    ...servers("shadow", shadow?.upstream),
+    ...model("shadow", shadow?.embedded),
+  ];
 }
 
 async function signatureOf(backend: Backend, ref: ModelRef): Promise<Signature> {

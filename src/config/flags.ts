@@ -5,6 +5,7 @@ import { formatPath, type KeyPath, parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
 import { isDirectory } from "./store-schema.js";
 import { shadowTarget } from "./trial-schema.js";
+import { isFolder } from "./upstream-url.js";
 
 export interface ServeFlags {
   readonly config?: string;
@@ -43,7 +44,11 @@ export function configFromFlags(
 ): Config {
   const file = config === undefined ? undefined : readConfigFile(config);
   const settings: Record<string, unknown> = { ...defaults, ...file?.settings, ...plain };
-  if (upstream) settings.upstream = { ...(isObject(settings.upstream) && settings.upstream), url: upstream };
+  if (upstream)
+    settings.upstream = {
+      ...(isObject(settings.upstream) && settings.upstream),
+      url: upstream.map((each) => (isFolder(each) ? resolve(each) : each)),
+    };
   if (store !== undefined)
     settings.store = {
       ...(isObject(settings.store) && settings.store),

@@ -28,7 +28,7 @@ export function parseUpstream(text: string, resolvePath: (path: string) => strin
   return /^[./]/.test(text) ? `there is no folder of recordings at ${folder}` : parseUpstreamUrl(text);
 }
 
-function isFolder(path: string): boolean {
+export function isFolder(path: string): boolean {
   try {
     return statSync(path).isDirectory();
   } catch {

@@ -312,7 +312,7 @@ export interface CompareOutputsSettings {
   rtol?: number;
   /** Whether NaN equals NaN; the default is true */
   equalNan?: boolean;
-  /** False leaves finite numbers to minCosine and minTopKAgreement */
+  /** False leaves finite floats to minCosine and minTopKAgreement */
   elementwise?: boolean;
   /** The least cosine similarity that passes */
   minCosine?: number;
@@ -331,7 +331,7 @@ export interface CompareSettings {
   rtol?: number;
   /** Whether NaN equals NaN; the default is true */
   equalNan?: boolean;
-  /** False leaves finite numbers to minCosine and minTopKAgreement */
+  /** False leaves finite floats to minCosine and minTopKAgreement */
   elementwise?: boolean;
   /** The least cosine similarity that passes */
   minCosine?: number;

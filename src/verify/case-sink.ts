@@ -1,12 +1,12 @@
 // Writes cases in the background. Whatever the disk does, the price is a dropped case and never a slower call.
 
 import { randomBytes } from "node:crypto";
-import { access, chmod, constants, mkdir } from "node:fs/promises";
+import { access, constants, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Log } from "../ir/log.js";
 import { valueBytes } from "../ir/value-bytes.js";
 import type { Case } from "./case.js";
-import { type EncodedCase, encodeCase, writeEncodedCase } from "./fixture/write-case.js";
+import { encodeCase, writeEncodedCase } from "./fixture/write-case.js";
 import { createFolderBudget, onDiskBytes } from "./folder-budget.js";
 import { withoutCredentials } from "./without-credentials.js";
 
@@ -53,7 +53,7 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
   const {
     maxBytes,
     log,
-    write = writePrivately,
+    write = writeEncodedCase,
     nowMs = Date.now,
     closeTimeoutMs = CLOSE_TIMEOUT_MS,
   } = options;
@@ -143,12 +143,6 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
       for (const item of queue) settle(item, "disk", `not written within ${closeTimeoutMs} ms of closing`);
     },
   };
-}
-
-async function writePrivately(dir: string, encoded: EncodedCase): Promise<void> {
-  await writeEncodedCase(dir, encoded);
-  // Some volumes, such as SMB mounts, have no modes to change.
-  for (const { name } of encoded.files) await chmod(join(dir, name), 0o600).catch(() => {});
 }
 
 async function makeFolder(dir: string): Promise<void> {

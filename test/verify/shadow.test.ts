@@ -1,6 +1,8 @@
+import { readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { check } from "../../src/cli/check.js";
 import { configFromFlags } from "../../src/config/flags.js";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
 import { readCases } from "../../src/verify/fixture/read-cases.js";
@@ -229,6 +231,36 @@ describe("the shadow flags", () => {
       dir: resolve("out"),
       share: 0.25,
     });
+  });
+
+  it("let check show how the shadow is reached, without making a folder", async () => {
+    const [old, candidate] = [
+      await serve("tfs+grpc"),
+      await serve("kserve+grpc", undefined, { a: spec, b: spec }),
+    ];
+    const folder = scratchFolder();
+    const lines = vi.spyOn(console, "log").mockImplementation(() => {});
+    onTestFinished(() => {
+      lines.mockRestore();
+      process.exitCode = 0;
+    });
+    const config = scratchFile("c.yaml", "routes: [{model: m}]");
+    await check({
+      config,
+      upstream: [old.url],
+      shadow: candidate.url,
+      shadowDir: join(folder, "s"),
+      record: join(folder, "r"),
+    });
+    expect(lines.mock.calls.join("\n").split(`shadow ${candidate.url}`)[1]).toMatch(/output +y .*PROBLEM/);
+    expect([process.exitCode, readdirSync(folder)]).toEqual([1, []]);
+  });
+
+  it("find a folder of recordings from the working directory, wherever the config is", () => {
+    const config = scratchFile("c.yaml", "port: 0");
+    expect(configFromFlags({ config, upstream: ["fixtures"] }).upstream.url).toMatchObject([
+      { text: resolve("fixtures") },
+    ]);
   });
 
   it("are named in a mistake", () => {

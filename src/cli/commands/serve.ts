@@ -10,8 +10,8 @@ export function addServe(program: Command): void {
     .description("accept calls in every protocol, and forward them to an upstream or an embedded model")
     .option("--config <file>", "a YAML or JSON file; flags win over its keys")
     .option(
-      "--upstream <url>",
-      "where calls go, such as kserve+grpc://127.0.0.1:8001; repeat it for replicas",
+      "--upstream <url|dir>",
+      "where calls go, such as kserve+grpc://127.0.0.1:8001 or a folder of recordings; repeat it for replicas",
       collect,
     )
     .option(
