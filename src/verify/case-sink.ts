@@ -2,7 +2,6 @@
 
 import { randomBytes } from "node:crypto";
 import { access, constants, mkdir } from "node:fs/promises";
-import { join } from "node:path";
 import type { Log } from "../ir/log.js";
 import { valueBytes } from "../ir/value-bytes.js";
 import type { Case } from "./case.js";
