@@ -17,6 +17,21 @@ import { writeCase } from "../../src/verify/fixture/write-case.js";
 import { postJson, scratchFile, scratchFolder, sidecarFor } from "../support/sidecar.js";
 import { echoSidecar, run, urlOf } from "./conformance-echo.js";
 
+// Reading the same suite for each run would take longer than running it.
+vi.mock("../../src/verify/fixture/read-cases.js", async (original) => {
+  const { readCases } = await original<typeof import("../../src/verify/fixture/read-cases.js")>();
+  const read = new Map();
+  const loadOnce = (each, loading?) => ({ ...each, load: () => (loading ??= each.load()) });
+  async function readOnce(dir, limits) {
+    if (!read.has(dir)) {
+      const { cases, skipped } = await readCases(dir, limits);
+      read.set(dir, { cases: cases.map((each) => loadOnce(each)), skipped });
+    }
+    return read.get(dir);
+  }
+  return { readCases: readOnce };
+});
+
 const NAMES = readdirSync("fixtures/conformance").map((file) => file.replace(/\.json$/, ""));
 
 let sound: Awaited<ReturnType<typeof echoSidecar>>;

@@ -70,16 +70,18 @@ class Echo(MLModel):
 `;
 
 export function mlserver(): Layout {
+  const models = filesOfEach(modelsWithout("bfloat16"), ({ name, echoes }) => {
+    const specs = (side: "input" | "output"): object[] =>
+      echoes.map((echo) => ({ name: echo[side], datatype: datatype(echo.dtype), shape: echo.shape }));
+    const tensors = { inputs: specs("input"), outputs: specs("output") };
+    return {
+      [`models/${name}/model-settings.json`]: jsonFile({ name, implementation: "echo.Echo", ...tensors }),
+      [`models/${name}/echo.py`]: MLSERVER_RUNTIME,
+    };
+  });
   return {
-    files: filesOfEach(modelsWithout("bfloat16"), ({ name, echoes }) => {
-      const specs = (side: "input" | "output"): object[] =>
-        echoes.map((echo) => ({ name: echo[side], datatype: datatype(echo.dtype), shape: echo.shape }));
-      const tensors = { inputs: specs("input"), outputs: specs("output") };
-      return {
-        [`models/${name}/model-settings.json`]: jsonFile({ name, implementation: "echo.Echo", ...tensors }),
-        [`models/${name}/echo.py`]: MLSERVER_RUNTIME,
-      };
-    }),
+    // The worker processes of MLServer 1.7.1 fail to start with a recent uvloop.
+    files: { ...models, "models/settings.json": jsonFile({ parallel_workers: 0 }) },
     start: ["mlserver start models"],
     targets: ["kserve+grpc://127.0.0.1:8081", "kserve+http://127.0.0.1:8080"],
   };
