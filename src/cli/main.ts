@@ -12,6 +12,14 @@ import { addServe } from "./commands/serve.js";
 
 const USAGE_EXIT_CODE = 2;
 
+// A reader such as `head` may leave early. The command still finishes, so that its files and exit code are right.
+for (const stream of [process.stdout, process.stderr])
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE") return;
+    if (stream === process.stdout) console.error(`tensorferry: cannot write the output: ${error.message}`);
+    process.exit(USAGE_EXIT_CODE);
+  });
+
 const program = new Command("tensorferry")
   .description("Lets an unchanged inference client talk to a server of another protocol.")
   .version(VERSION)

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
-import { runCli } from "../support/cli.js";
+import { runCli, runCliUnread } from "../support/cli.js";
 import { scratchFile } from "../support/sidecar.js";
 
 const UPSTREAM = ["--upstream", "kserve+grpc://127.0.0.1:9"];
@@ -57,4 +57,8 @@ it("demo shows the fallback taking over on every protocol, and exits", async () 
       new RegExp(`^${protocol}\\+grpc +(\\d\\d)/30 right, by upstream +\\1/30 right, by fallback$`, "m"),
     );
   }
+});
+
+it("ends quietly when nobody reads its output", async () => {
+  expect(await runCliUnread(["--help"])).toEqual({ code: 0, stdout: "", stderr: "" });
 });

@@ -15,6 +15,13 @@ export function runCli(args: string[], env = {}) {
   return start(args, env).ended;
 }
 
+/** As in `tensorferry ... | true`. */
+export function runCliUnread(args: string[]) {
+  const { child, ended } = start(args);
+  child.stdout.destroy();
+  return ended;
+}
+
 /** Runs `tensorferry serve` on free ports until `stop`. */
 export async function serveCli(args: string[], env = {}) {
   const { child, output, ended } = start(["serve", ...args, "--port", "0", "--rest-port", "0"], env);
