@@ -56,11 +56,17 @@ export function configFromFlags(
     };
   if (record !== undefined)
     settings.record = { ...(isObject(settings.record) && settings.record), dir: resolve(record) };
-  if (shadow !== undefined || shadowDir !== undefined)
-    settings.shadow = shadowWith(settings.shadow, shadow, shadowDir);
   if (plain.repository !== undefined) settings.repository = resolve(plain.repository);
   const listed = settings.routes ?? [];
-  if (Array.isArray(listed)) settings.routes = withModels(listed, [...model.map(modelOf), ...models]);
+  if (Array.isArray(listed))
+    settings.routes = withModels(listed, [...model.map(modelOf), ...models]).map((route) =>
+      shadowDir !== undefined && hasShadow(route)
+        ? { ...route, shadow: shadowWith(route.shadow, undefined, shadowDir) }
+        : route,
+    );
+  const onlyOnRoutes = !hasShadow(settings) && Array.isArray(listed) && listed.some(hasShadow);
+  if (shadow !== undefined || (shadowDir !== undefined && !onlyOnRoutes))
+    settings.shadow = shadowWith(settings.shadow, shadow, shadowDir);
 
   function locate(path: KeyPath): string {
     const [key, second, third] = path;
@@ -78,6 +84,10 @@ export function configFromFlags(
   }
 
   return parseConfig(settings, { folder: file?.folder ?? ".", locate });
+}
+
+function hasShadow(section: unknown): section is { shadow: unknown } {
+  return isObject(section) && (typeof section.shadow === "string" || isObject(section.shadow));
 }
 
 /** The file's shadow with the flags' target and folder. Its mapping stays while the kind of target does. */

@@ -3,6 +3,7 @@ import type { InferRequest } from "../ir/call.js";
 import { type FerryError, toFerryError } from "../ir/error.js";
 import { SERVED_BY_HEADER } from "../proxy/router.js";
 import type { Reply } from "./case.js";
+import { roundLatency } from "./round-latency.js";
 
 export interface TargetAnswer {
   readonly reply: Reply;
@@ -26,7 +27,7 @@ export async function callTarget(
     const response = await backend.infer(request, { ...context, onReplyHeaders });
     return {
       reply: { response: fromFallback ? { ...response, servedBy: "fallback" } : response },
-      latencyMs: performance.now() - startMs,
+      latencyMs: roundLatency(performance.now() - startMs),
     };
   } catch (thrown) {
     const error = toFerryError(thrown);
@@ -34,7 +35,7 @@ export async function callTarget(
     const failed = code === "UNAVAILABLE" || code === "DEADLINE_EXCEEDED" || context.signal.aborted;
     return {
       reply: { error: { code, message } },
-      latencyMs: performance.now() - startMs,
+      latencyMs: roundLatency(performance.now() - startMs),
       ...(failed && { failure: error }),
     };
   }

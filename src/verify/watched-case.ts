@@ -1,5 +1,6 @@
 import type { WatchedCall } from "../proxy/watch.js";
 import type { Case } from "./case.js";
+import { roundLatency } from "./round-latency.js";
 
 /** A live call as a case, unless its result is none to expect again or its JSON never got a type. */
 export function caseOf(
@@ -11,5 +12,5 @@ export function caseOf(
     result instanceof Error
       ? { error: { code: result.code, message: result.message } }
       : { response: result };
-  return { name: nameFor(request.model), request, expected, latencyMs };
+  return { name: nameFor(request.model), request, expected, latencyMs: roundLatency(latencyMs) };
 }

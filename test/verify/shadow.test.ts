@@ -85,6 +85,7 @@ describe("a shadow", () => {
       differences: [{ kind: "values", output: "y" }],
       outputs: [{ maxAbsError: 2.75, at: [0, 1] }],
     });
+    expect(`${differing.oldLatencyMs} ${differing.newLatencyMs}`).toMatch(/^(\d+(\.\d{1,3})?( |$)){2}$/);
     expect(differing.rerun).toContain(`replay ${join(run.dir, "cases")} `);
     const { cases } = await readCases(join(run.dir, "cases"), DEFAULT_LIMITS);
     expect(cases.map(({ name }) => name)).toEqual([differing.name]);
@@ -231,6 +232,19 @@ describe("the shadow flags", () => {
       dir: resolve("out"),
       share: 0.25,
     });
+  });
+
+  it.each(["", "shadow: top.onnx"])("set the folder of every shadow: %j", (top) => {
+    const routes =
+      "[{model: a, shadow: a.onnx}, {model: b, shadow: {embedded: b.onnx, dir: b}}, {model: c, shadow: false}]";
+    const config = configFromFlags({
+      config: scratchFile("c.yaml", `routes: ${routes}\n${top}`),
+      upstream,
+      shadowDir: "out",
+    });
+    const out = resolve("out");
+    expect(config.routes.map(({ shadow }) => shadow?.dir)).toEqual([out, out, undefined]);
+    expect(config.shadow?.dir).toBe(top ? out : undefined);
   });
 
   it("let check show how the shadow is reached, without making a folder", async () => {
