@@ -1,13 +1,12 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { ConfigError } from "../config/error.js";
-import { querySettings } from "../config/upstream-url.js";
-import { FerryError, quote } from "../ir/error.js";
+import { type FerryError, quote } from "../ir/error.js";
 import type { Client } from "../library/types.js";
 import { deriveRoutes } from "../verify/derive-mapping/derive-routes.js";
 import { formatNote, type Plan, type ServedModel, unmapped } from "../verify/derive-mapping/plan.js";
 import { writeConfig } from "../verify/derive-mapping/write-config.js";
-import { type InspectFlags, openInspected } from "./inspect.js";
+import { checkServes, fixedModelOf, type InspectFlags, openInspected } from "./inspect.js";
 
 export interface AgainstFlags extends InspectFlags {
   /** Each is `OLD=NEW`. */
@@ -22,8 +21,6 @@ interface Server {
   readonly age: "old" | "new";
   readonly target: string;
   readonly client: Client;
-  /** From `?model=` in the URL, which then answers to any name with this model. */
-  readonly fixedModel?: string;
 }
 
 /** Writes the config that makes `next` look like `old`. Gives the exit code: 1 if anything is not mapped. */
@@ -33,7 +30,7 @@ export async function inspectAgainst(old: string, next: string, flags: AgainstFl
   async function open(age: Server["age"], target: string, options: InspectFlags): Promise<Server> {
     const client = await openInspected(target, options);
     clients.push(client);
-    return { age, target, client, fixedModel: new Map(querySettings(target)).get("model") };
+    return { age, target, client };
   }
 
   try {
@@ -47,7 +44,10 @@ export async function inspectAgainst(old: string, next: string, flags: AgainstFl
     if (plan.routes.length === 0) throw new Error("no model could be mapped, so there is no config to write");
     const config = writeConfig(plan, next.includes("://") ? { url: next } : { path: resolve(next) });
     if (flags.output === undefined) console.log(config.trimEnd());
-    else await writeFile(flags.output, config);
+    else {
+      await writeFile(flags.output, config);
+      console.log(`Wrote ${flags.output}`);
+    }
     return notes.some(({ kind }) => kind === "unmapped") ? 1 : 0;
   } catch (error) {
     throw new ConfigError((error as Error).message);
@@ -85,7 +85,8 @@ async function derivePlan(
   return { routes: plans.flatMap(({ routes }) => routes), notes: plans.flatMap(({ notes }) => notes) };
 }
 
-async function modelsOf({ age, client, fixedModel }: Server): Promise<readonly string[]> {
+async function modelsOf({ age, client, target }: Server): Promise<readonly string[]> {
+  const fixedModel = fixedModelOf(target);
   if (fixedModel !== undefined) return [fixedModel];
   const listed = await client.models().catch((error: FerryError) => {
     throw new Error(`cannot list the models of the ${age} server: ${error.message}`);
@@ -93,10 +94,9 @@ async function modelsOf({ age, client, fixedModel }: Server): Promise<readonly s
   return listed.filter((name) => name !== "");
 }
 
-async function read({ age, client, fixedModel }: Server, name: string): Promise<ServedModel> {
+async function read({ age, client, target }: Server, name: string): Promise<ServedModel> {
   try {
-    if (fixedModel !== undefined && name !== fixedModel)
-      throw new FerryError("NOT_FOUND", `its URL names model ${quote(fixedModel)}`);
+    checkServes(target, name);
     const status = await client.status(name);
     if (!status.ready) throw new Error("no version is available");
     const { signatures, version } = await client.metadata(name);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { nameOf } from "../config/flags.js";
-import type { FerryError } from "../ir/error.js";
+import { querySettings } from "../config/upstream-url.js";
+import { FerryError, quote } from "../ir/error.js";
 import type { TensorSpec } from "../ir/signature.js";
 import { connect, createSidecar } from "../library/create-sidecar.js";
 import type { Settings } from "../library/settings.js";
@@ -19,7 +20,9 @@ type Inspected = Client & Partial<Sidecar>;
 export async function inspect(target: string, flags: InspectFlags): Promise<void> {
   const client = await openInspected(target, flags);
   try {
-    const models = flags.model === undefined ? await client.models() : [flags.model];
+    if (flags.model !== undefined) checkServes(target, flags.model);
+    const only = flags.model ?? fixedModelOf(target);
+    const models = only === undefined ? await client.models() : [only];
     if (models.length === 0) throw new Error("the server lists no models; name one with --model");
     const failures: string[] = [];
     for (const model of models)
@@ -41,6 +44,18 @@ export function openInspected(
     { device, logLevel: "silent", routes: [{ model, embedded: target }] },
     { listen: false },
   );
+}
+
+/** From `?model=` in the URL, which then answers to any name with this model. */
+export function fixedModelOf(target: string): string | undefined {
+  return new Map(querySettings(target)).get("model");
+}
+
+/** Keeps one model's signature from being given under another's name. */
+export function checkServes(target: string, model: string): void {
+  const fixed = fixedModelOf(target) ?? model;
+  if (fixed !== model)
+    throw new FerryError("NOT_FOUND", `the URL names model ${quote(fixed)}, not ${quote(model)}`);
 }
 
 async function describe(client: Inspected, model: string): Promise<string> {

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { inspect } from "../../src/cli/inspect.js";
 import { inspectAgainst } from "../../src/cli/inspect-against.js";
 import { ConfigError } from "../../src/config/error.js";
 import { readConfigFile } from "../../src/config/file.js";
@@ -24,11 +25,19 @@ async function started(mock, models) {
   return upstream;
 }
 
+function printed() {
+  const stdout = vi.spyOn(console, "log").mockImplementation(() => {});
+  onTestFinished(() => stdout.mockRestore());
+  return stdout.mock.calls;
+}
+
 async function derive(old, next, flags = {}) {
   const stderr = vi.spyOn(console, "error").mockImplementation(() => {});
   onTestFinished(() => stderr.mockRestore());
   const output = join(scratchFolder(), "config.yaml");
+  const lines = printed();
   const code = await inspectAgainst(old, next, { output, device: "cpu", ...flags });
+  expect(lines).toEqual([[`Wrote ${output}`]]);
   const sidecar = await sidecarFor(readConfigFile(output).settings);
   return { code, sidecar, text: readFileSync(output, "utf8"), notes: stderr.mock.calls.flat() };
 }
@@ -162,4 +171,12 @@ it("cannot run, and writes nothing, without a pair of models", async () => {
     expect(error.message).toMatch(message);
   }
   expect(existsSync(output)).toBe(false);
+});
+
+it("inspects only the model that a URL names, and under no other name", async () => {
+  const { url } = await started(kserveGrpcUpstream, { a: echo("x", "y"), b: echo("u", "v") });
+  const lines = printed();
+  await inspect(`${url}?model=b`, {});
+  expect(lines).toEqual([[expect.stringMatching(/^b\n.*input +u /s)]]);
+  await expect(inspect(`${url}?model=b`, { model: "a" })).rejects.toThrow('names model "b", not "a"');
 });

@@ -155,3 +155,16 @@ it("writes any name so that the config reader gets it back", () => {
     examples,
   });
 });
+
+it.each([
+  [[-1, 4], /^CAVEAT: input "x" is limited to batches of 1 to 8/],
+  [[{ min: 1, max: 9 }, 4], /^CAVEAT: .*1 to 8/],
+  [[-1, 2, 2], /^GUESS: .*\nCAVEAT: .*1 to 8/],
+  [[9, 4], /^NOT MAPPED: .*1 to 8/],
+  [[{ min: 1, max: 8 }, 4], /^$/],
+  [[8, 4], /^$/],
+  [[4], /^$/],
+])("holds the old shape %j to the new server's batch range", (shape, notes) => {
+  const next = spec("x", "float32", [{ min: 1, max: 8 }, 4]);
+  expect(derived("input", [spec("x", "float32", shape)], [next]).notes.join("\n")).toMatch(notes);
+});

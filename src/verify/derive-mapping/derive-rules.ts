@@ -1,6 +1,6 @@
 import { type DType, isFloat, WIDTH } from "../../ir/dtype.js";
 import { quote, quoteAll } from "../../ir/error.js";
-import { type TensorSpec, wireShape } from "../../ir/signature.js";
+import { type Dim, type TensorSpec, wireShape } from "../../ir/signature.js";
 import { formatShape, type Shape } from "../../ir/tensor.js";
 import { bridgeShapes, shapesFit } from "./bridge-shapes.js";
 import { familyOf, pairTensors } from "./pair-tensors.js";
@@ -70,6 +70,7 @@ function conversion(side: Side, from: TensorSpec, to: TensorSpec, say: Say): Rul
   // Between other kinds, the route's signature converts.
   if (!isTensor(from) || !isTensor(to)) return {};
   const steps = from.shape && to.shape && shapeSteps(side, wireShape(from.shape), wireShape(to.shape), say);
+  if (side === "input" && steps) checkBatch(from.shape?.[0], to.shape?.[0], steps, say);
   return { ...steps, dtype: fromType && toType && cast(fromType, toType, say) };
 }
 
@@ -92,6 +93,25 @@ function shapeSteps(side: Side, from: Shape, to: Shape, say: Say): Rule {
   if (narrows && side === "input")
     say("caveat", `goes ${change}, so some sizes that the old server took are refused`);
   return steps;
+}
+
+/** A range, such as Triton's max_batch_size gives, is -1 to the shape rules. */
+function checkBatch(old: Dim | undefined, next: Dim | undefined, steps: Rule, say: Say): void {
+  const movesFirstAxis =
+    steps.batchAxis ||
+    /^[^N]/.test(steps.transpose ?? "") ||
+    (steps.reshape && typeof old === "number" && old !== -1);
+  if (old === undefined || typeof next !== "object" || movesFirstAxis) return;
+  const { min, max } =
+    typeof old === "object"
+      ? old
+      : old === -1
+        ? { min: 1, max: Number.POSITIVE_INFINITY }
+        : { min: old, max: old };
+  if (min >= next.min && max <= next.max) return;
+  const limit = `is limited to batches of ${next.min} to ${next.max}`;
+  if (min > next.max || max < next.min) say("unmapped", `${limit}, and the old server took none of those`);
+  else say("caveat", `${limit}, so some sizes that the old server took are refused`);
 }
 
 function cast(from: DType, to: DType, say: Say): DType | undefined {

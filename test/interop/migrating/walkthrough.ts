@@ -53,7 +53,8 @@ export function walkthrough(page: string, variables: NodeJS.ProcessEnv) {
 
   async function shell(command: string) {
     const line = command.replaceAll(/127\.0\.0\.1:\d+/g, (address) => addresses.get(address) ?? address);
-    const child = spawn("bash", ["-o", "pipefail", "-c", `exec 2>&1; ${line}`], { env });
+    // Bash reads .bashrc, which may change PATH, when its input is a socket, as Node's pipes are.
+    const child = spawn("bash", ["--norc", "-o", "pipefail", "-c", `exec 2>&1; ${line}`], { env });
     const [chunks, [code]] = await Promise.all([child.stdout.toArray(), once(child, "close")]);
     return { code, printed: Buffer.concat(chunks).toString() };
   }
