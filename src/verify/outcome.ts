@@ -1,5 +1,7 @@
 // The results of comparing, as plain JSON data: what reports are made from. A number that is not finite is left out.
 
+import { groupBy } from "./report/group-by.js";
+
 export interface Difference {
   readonly kind:
     | "values"
@@ -67,10 +69,18 @@ export interface Run {
 /** A restart in a long shadow run is no fault, but a candidate that is mostly down has proved nothing. */
 const MAX_UNANSWERED_SHARE = 0.01;
 
-/** 0: all that ran match. 1: some differ. 2: nothing was compared, or a shadow left too many calls unanswered. */
+/** 0: all that ran match. 1: some differ. 2: nothing was compared, or a shadow left too many calls of a model unanswered. */
 export function exitCodeOf({ kind, outcomes }: Run): 0 | 1 | 2 {
   if (outcomes.some(({ verdict }) => verdict === "differ")) return 1;
-  const notRun = outcomes.filter(({ verdict }) => verdict === "notRun").length;
-  if (notRun === outcomes.length) return 2;
-  return kind === "shadow" && notRun > outcomes.length * MAX_UNANSWERED_SHARE ? 2 : 0;
+  if (outcomes.every(({ verdict }) => verdict === "notRun")) return 2;
+  // Model by model, or a busy one would hide a quiet one that never answered.
+  return kind === "shadow" && [...groupBy(outcomes, ({ model }) => model).values()].some(isUnanswered)
+    ? 2
+    : 0;
+}
+
+function isUnanswered(outcomes: readonly Outcome[]): boolean {
+  return (
+    outcomes.filter(({ verdict }) => verdict === "notRun").length > outcomes.length * MAX_UNANSWERED_SHARE
+  );
 }

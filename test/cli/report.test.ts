@@ -40,6 +40,20 @@ it.each([
   expect([junit, join(dir, "report.html")].map(existsSync)).toEqual([true, false]);
 });
 
+it("does not let a busy model hide one that the shadow never answered for", async () => {
+  const busy = Array.from({ length: 200 }, (_, i) => outcome(`a${i}`));
+  await report(await shadowRun([...busy, { ...outcome("b"), model: "quiet", verdict: "notRun" }]), {});
+  expect(process.exitCode).toBe(2);
+});
+
+it.each([
+  [[], true],
+  [[{ name: "y", count: 1, mismatched: 0 }], false],
+])("says so when a pass rests on no output: %j", async (outputs, says) => {
+  await report(await shadowRun([{ ...outcome("a"), outputs }]), {});
+  expect(console.log.mock.calls[0][0].includes("No output was compared")).toBe(says);
+});
+
 it("could not run without logs, or without a place for its report", async () => {
   const dir = await shadowRun([outcome("a")]);
   for (const [folder, flags, message] of [

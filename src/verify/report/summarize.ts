@@ -5,6 +5,7 @@ import { groupBy } from "./group-by.js";
 import { type ModelSummary, summarizeModel } from "./summarize-model.js";
 
 const WORST_CASES = 10;
+const NO_OUTPUTS_NOTE = "No output was compared: both sides refused every call, or every output is ignored.";
 const RUN_VERDICTS = ["pass", "fail", "notRun"] as const;
 
 /** One kind of difference in one output, however many cases show it. */
@@ -54,13 +55,16 @@ export function summarize(run: Run): Summary {
     differing.length > 0
       ? [...new Set([...groups.map(({ outcome }) => outcome), ...differing.slice(0, WORST_CASES)])]
       : worstFirst((byVerdict.get("match") ?? []).filter((outcome) => largestErrorOf(outcome) > 0));
+  const verdict = RUN_VERDICTS[exitCodeOf(run)];
+  const isHollow =
+    verdict === "pass" && kind !== "conformance" && outcomes.every(({ outputs }) => outputs.length === 0);
   return {
-    verdict: RUN_VERDICTS[exitCodeOf(run)],
+    verdict,
     headline: headlineOf(counts),
     kind,
     target,
     counts,
-    notes,
+    notes: isHollow ? [NO_OUTPUTS_NOTE, ...notes] : notes,
     notRun: groupByNote(byVerdict.get("notRun") ?? []),
     known: groupByNote(byVerdict.get("known") ?? []),
     findings: groups.map(({ finding }) => finding),
