@@ -38,6 +38,17 @@ async function shadowed(upstream, shadow, settings = {}) {
   };
 }
 
+async function onItsFallback() {
+  const embedded = writeModel(
+    scratchFile("m.onnx"),
+    identityModel({ name: "x", output: "y", dtype: "float32", shape: [-1, 2] }),
+  );
+  const gone = await serve("kserve+grpc");
+  await gone.stop();
+  const candidate = await sidecarFor({ routes: [{ model: "m", upstream: gone.url, embedded }] });
+  return { candidate, gone, embedded };
+}
+
 describe("a shadow", () => {
   it.each(UPSTREAMS.map(({ name }) => name))(
     "on %s gets each call, and matches the same model",
@@ -112,13 +123,7 @@ describe("a shadow", () => {
   });
 
   it("never passes on the word of the candidate's fallback", async () => {
-    const embedded = writeModel(
-      scratchFile("m.onnx"),
-      identityModel({ name: "x", output: "y", dtype: "float32", shape: [-1, 2] }),
-    );
-    const gone = await serve("kserve+grpc");
-    await gone.stop();
-    const candidate = await sidecarFor({ routes: [{ model: "m", upstream: gone.url, embedded }] });
+    const { candidate, gone, embedded } = await onItsFallback();
     const run = await shadowed(await serve("tfs+grpc"), {
       upstream: `kserve+grpc://${candidate.grpcAddress}`,
     });
@@ -172,13 +177,7 @@ describe("a shadow", () => {
   });
 
   it("in batches passes no call on the word of the candidate's fallback", async () => {
-    const embedded = writeModel(
-      scratchFile("m.onnx"),
-      identityModel({ name: "x", output: "y", dtype: "float32", shape: [-1, 2] }),
-    );
-    const gone = await serve("kserve+grpc");
-    await gone.stop();
-    const candidate = await sidecarFor({ routes: [{ model: "m", upstream: gone.url, embedded }] });
+    const { candidate } = await onItsFallback();
     const upstream = {
       url: `kserve+grpc://${candidate.grpcAddress}`,
       batching: { maxRows: 8, maxDelayMs: 50 },
