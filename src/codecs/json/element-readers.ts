@@ -15,6 +15,7 @@ import { spells, wholeSize } from "./decimal.js";
 import { NumberToken } from "./number-token.js";
 import { MAX_EXACT_POWER, powerOfTen } from "./powers-of-ten.js";
 import { decodeBase64, readBase64Object, readString } from "./read-string.js";
+import { RunReader } from "./run-reader.js";
 import { type JsonKind, KIND_PHRASE, type Scanner } from "./scanner.js";
 
 export interface ReadOptions {
@@ -29,6 +30,8 @@ export interface ReadOptions {
 export interface ElementReader {
   /** Takes the value at the cursor and stores it, or says what is wrong with it. */
   read(scanner: Scanner, kind: JsonKind, index: number): string | undefined;
+  /** A quicker way through the values that `read` would store without a word. */
+  readonly runs?: RunReader | undefined;
 }
 
 /** Elements past the end of `data` are checked and dropped, as a typed array drops them. */
@@ -48,6 +51,7 @@ class BoolReader implements ElementReader {
 }
 
 class FloatReader implements ElementReader {
+  readonly runs: RunReader | undefined;
   private readonly token = new NumberToken();
   private readonly values: NumberArray;
   private readonly half: HalfFormat | undefined;
@@ -63,6 +67,7 @@ class FloatReader implements ElementReader {
     this.half = dtype === "float16" || dtype === "bfloat16" ? HALF_FORMATS[dtype] : undefined;
     this.single = dtype === "float32";
     this.exact = options.cast === "exact";
+    if (!this.exact && (dtype === "float32" || dtype === "float64")) this.runs = new RunReader(dtype, data);
   }
 
   read(scanner: Scanner, kind: JsonKind, index: number): string | undefined {
@@ -89,6 +94,7 @@ const WORD = 2 ** 32;
 
 /** Works on a value's size as two 32-bit words, which keeps 64 bits exact without a bigint. */
 export class IntegerReader implements ElementReader {
+  readonly runs: RunReader;
   readonly token = new NumberToken();
   private readonly values: NumberArray;
   private readonly wide: boolean;
@@ -100,6 +106,7 @@ export class IntegerReader implements ElementReader {
     private readonly dtype: IntegerDType,
     data: Uint8Array,
   ) {
+    this.runs = new RunReader(dtype, data);
     this.wide = WIDTH[dtype] === 8;
     this.signed = dtype.startsWith("int");
     this.bound = 2 ** (WIDTH[dtype] * 8 - (this.signed ? 1 : 0));

@@ -3,6 +3,7 @@ import { invalid } from "../../ir/error.js";
 import { formatShape } from "../../ir/tensor.js";
 import { CLOSE_LIST } from "./ascii.js";
 import type { ElementReader } from "./element-readers.js";
+import type { RunReader } from "./run-reader.js";
 import type { JsonKind, Scanner } from "./scanner.js";
 import { skipValue } from "./skip-value.js";
 
@@ -39,6 +40,7 @@ export class Nesting {
           throw this.ragged(scanner, depth, "is a single value, where others are lists");
         const problem = reader.read(scanner, kind, this.count++);
         if (problem !== undefined) throw this.unfit(scanner, kind, depth, problem);
+        if (reader.runs && depth > base) this.readRun(scanner, reader.runs, depth - base > 1);
       }
       while (depth > base) {
         const length = (position[depth - 1] as number) + 1;
@@ -48,6 +50,21 @@ export class Nesting {
       }
     } while (depth > base);
     scanner.expectEnd();
+  }
+
+  /** Goes on from a value. Once the length of an innermost list is known, a run crosses to its siblings too. */
+  private readRun(scanner: Scanner, runs: RunReader, hasSiblings: boolean): void {
+    const { position } = this;
+    const axis = this.rank - 1;
+    const column = position[axis] as number;
+    const rowLength = hasSiblings ? (this.shape[axis] ?? 0) : 0;
+    const rowLeft = rowLength - column - 1;
+    const count = runs.read(scanner, this.count, rowLeft, rowLength);
+    this.count += count;
+    position[axis] = column + count;
+    if (rowLeft < 0 || count <= rowLeft) return;
+    position[axis] = (column + count) % rowLength;
+    position[axis - 1] = (position[axis - 1] as number) + Math.floor((column + count) / rowLength);
   }
 
   private enter(scanner: Scanner, depth: number): void {

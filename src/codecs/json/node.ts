@@ -84,6 +84,13 @@ export class JsonNode {
     return items;
   }
 
+  /** Undefined for an empty list. */
+  firstKind(what: string): JsonKind | undefined {
+    const scanner = this.open("array", what);
+    scanner.at++;
+    return scanner.take(CLOSE_LIST) ? undefined : scanner.kind();
+  }
+
   string(what: string): string {
     return readString(this.open("string", what)).toString();
   }

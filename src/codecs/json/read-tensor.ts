@@ -9,6 +9,7 @@ import {
   type ReadOptions,
   StringReader,
 } from "./element-readers.js";
+import { countValues, mostValues } from "./most-values.js";
 import { Nesting } from "./nesting.js";
 import type { JsonNode } from "./node.js";
 import { enterBase64Object } from "./read-string.js";
@@ -71,9 +72,8 @@ function read(
     if (reader.sizeBytes > maxMessageBytes) throw tooLarge(label, maxMessageBytes);
     return { kind: "tensor", dtype, shape, data: reader.data };
   }
-  // A value takes a byte and its comma at least. Pages of the buffer that stay unused are never touched.
   const capacity = Math.min(
-    nodes.reduce((count, node) => count + Math.ceil(node.sizeBytes / 2), 0),
+    nodes.reduce((count, node) => count + (declared ? mostValues(node) : countValues(node)), 0),
     declared ? elementCount(declared) : Number.POSITIVE_INFINITY,
     Math.floor(maxMessageBytes / WIDTH[dtype]),
   );

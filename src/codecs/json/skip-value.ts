@@ -2,6 +2,10 @@ import { CLOSE_LIST, CLOSE_OBJECT, COLON, OPEN_LIST, OPEN_OBJECT, QUOTE } from "
 import { NumberToken } from "./number-token.js";
 import type { Scanner } from "./scanner.js";
 
+/** By document and start: where long lists end. A member is passed once for each object or list around it. */
+const LIST_ENDS = new WeakMap<Buffer, Map<number, number>>();
+const MIN_REMEMBERED_BYTES = 4096;
+
 /** Moves past one value, at any depth of nesting. `isMember` says that it is the value of an object's member. */
 export function skipValue(scanner: Scanner, isMember: boolean): void {
   let closers = new Uint8Array(16);
@@ -44,6 +48,17 @@ function doubled(stack: Uint8Array): Uint8Array<ArrayBuffer> {
 function leapPlainList(scanner: Scanner): boolean {
   const { bytes, at: start } = scanner;
   if (bytes[start] !== OPEN_LIST) return false;
+  const known = LIST_ENDS.get(bytes)?.get(start);
+  const end = known ?? plainListEnd(scanner);
+  if (end === undefined) return false;
+  if (known === undefined && end - start >= MIN_REMEMBERED_BYTES)
+    LIST_ENDS.set(bytes, (LIST_ENDS.get(bytes) ?? new Map()).set(start, end));
+  scanner.at = end;
+  return true;
+}
+
+function plainListEnd(scanner: Scanner): number | undefined {
+  const { bytes, at: start } = scanner;
   // Every member has a key, so stopping at the next quote searches each byte for one member only.
   const quote = bytes.indexOf(QUOTE, start);
   let plain = bytes.subarray(start, quote < 0 ? scanner.end : Math.min(quote, scanner.end));
@@ -51,9 +66,8 @@ function leapPlainList(scanner: Scanner): boolean {
   if (brace >= 0) plain = plain.subarray(0, brace);
   const last = plain.lastIndexOf(CLOSE_LIST);
   if (last < 0 || plain.includes(OPEN_OBJECT) || (brace < 0 && !isKeyAt(scanner, start + plain.length)))
-    return false;
-  scanner.at = start + last + 1;
-  return true;
+    return undefined;
+  return start + last + 1;
 }
 
 function isKeyAt(scanner: Scanner, offset: number): boolean {

@@ -1,7 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { bytesOf, viewAs } from "../../ir/bytes.js";
-import { isFloat } from "../../ir/dtype.js";
-import { elementsOf, type NumberArray } from "../../ir/elements.js";
+import { bytesOf } from "../../ir/bytes.js";
 import { invalid, tensorLabel } from "../../ir/error.js";
 import { ItemCount } from "../../ir/item-count.js";
 import {
@@ -14,14 +12,9 @@ import {
 } from "../../ir/tensor.js";
 import type { Parameter } from "../../ir/value.js";
 import { BACKSLASH, CLOSE_LIST, COMMA, OPEN_LIST, QUOTE, SPACE } from "./ascii.js";
-import {
-  MAX_NUMBER_BYTES,
-  writeAscii,
-  writeFloat32,
-  writeFloat64,
-  writeInteger,
-  writeInteger64,
-} from "./write-number.js";
+import { doubleText } from "./double-text.js";
+import { copyBytes } from "./kernel.js";
+import { numberPrinter } from "./number-printer.js";
 
 export interface WriteOptions {
   /** One list whatever the shape, so a scalar is `[x]`. */
@@ -29,9 +22,6 @@ export interface WriteOptions {
   /** "text", the default, refuses what is not UTF-8; "base64" writes `{"b64": ...}`; "auto" does so only where it must. */
   readonly strings?: "text" | "base64" | "auto";
 }
-
-/** Writes one element at `at` and returns the offset after it. */
-type Format = (out: Uint8Array, at: number, index: number) => number;
 
 const FIRST_CHUNK_BYTES = 1024;
 const MAX_CHUNK_BYTES = 2 ** 20;
@@ -61,10 +51,7 @@ export class JsonWriter {
 
   parameter(value: Parameter): this {
     if (typeof value === "string") return this.string(value);
-    if (typeof value !== "number") return this.text(String(value));
-    this.reserve(MAX_NUMBER_BYTES);
-    this.at = writeFloat64(this.out, this.at, value);
-    return this;
+    return this.text(typeof value === "number" ? doubleText(value) : String(value));
   }
 
   tensor(name: string, tensor: Tensor, options: WriteOptions = {}): this {
@@ -72,10 +59,9 @@ export class JsonWriter {
     if (shape.includes(0)) this.empty(name, shape);
     else if (tensor.dtype === "string")
       this.nest(shape, (start, end) => this.strings(name, tensor, start, end, options));
-    else {
-      const format = formatOf(tensor);
-      this.nest(shape, (start, end) => this.elements(format, start, end));
-    }
+    else if (tensor.dtype === "bool")
+      this.nest(shape, (start, end) => this.words(start, end, (i) => (tensor.data[i] ? "true" : "false")));
+    else this.numbers(tensor, shape);
     return this;
   }
 
@@ -116,15 +102,37 @@ export class JsonWriter {
       `${tensorLabel(name)} of shape ${formatShape(shape)}, as nested JSON lists,`,
       outer.reduceRight((inner, size) => size * inner + 1, 1),
     );
-    this.nest(outer, (start, end) => this.elements((out, at) => writeAscii(out, at, "[]"), start, end));
+    this.nest(outer, (start, end) => this.words(start, end, () => "[]"));
   }
 
-  private elements(format: Format, start: number, end: number): void {
-    for (let i = start; i < end; i++) {
-      this.reserve(MAX_NUMBER_BYTES + 1);
-      if (i > start) this.out[this.at++] = COMMA;
-      this.at = format(this.out, this.at, i);
+  /** The printer writes all the rows of the last two axes at once, which matters where rows are short. */
+  private numbers(tensor: NumericTensor, shape: Shape): void {
+    const rowLength = shape.at(-1) ?? 1;
+    const print = numberPrinter(tensor, rowLength, (text, start, end) => {
+      this.reserve(end - start);
+      copyBytes(text, start, end, this.out, this.at);
+      this.at += end - start;
+    });
+    if (shape.length < 2) this.nest(shape, print);
+    else {
+      this.nest(shape.slice(0, -1), (firstRow, endRow) => {
+        this.byte(OPEN_LIST);
+        print(firstRow * rowLength, endRow * rowLength);
+        this.byte(CLOSE_LIST);
+      });
     }
+  }
+
+  private words(start: number, end: number, wordAt: (index: number) => string): void {
+    for (let i = start; i < end; i++) {
+      if (i > start) this.byte(COMMA);
+      this.ascii(wordAt(i));
+    }
+  }
+
+  private ascii(text: string): void {
+    this.reserve(text.length);
+    for (let i = 0; i < text.length; i++) this.out[this.at++] = text.charCodeAt(i);
   }
 
   private strings(
@@ -137,6 +145,7 @@ export class JsonWriter {
     for (let i = start; i < end; i++) {
       if (i > start) this.byte(COMMA);
       const bytes = data[i] as Uint8Array;
+      if (strings !== "base64" && this.plain(bytes)) continue;
       if (strings !== "base64" && isUtf8(bytes)) this.quoted(bytes);
       else if (strings !== "text") this.text(`{"b64":"${bytesOf(bytes).toString("base64")}"}`);
       else
@@ -146,30 +155,33 @@ export class JsonWriter {
     }
   }
 
+  /** Writes a string if it is ASCII that needs no escape, as most are. */
+  private plain(bytes: Uint8Array): boolean {
+    this.reserve(bytes.length + 2);
+    const { out } = this;
+    let { at } = this;
+    out[at++] = QUOTE;
+    for (let i = 0; i < bytes.length; i++) {
+      const byte = bytes[i] as number;
+      if (byte > 0x7f || needsEscape(byte)) return false;
+      out[at++] = byte;
+    }
+    out[at++] = QUOTE;
+    this.at = at;
+    return true;
+  }
+
   private quoted(bytes: Uint8Array): void {
     this.byte(QUOTE);
     for (let i = 0; i < bytes.length; i++) {
       const byte = bytes[i] as number;
-      this.reserve("\\u0000".length);
-      if (byte < SPACE || byte === QUOTE || byte === BACKSLASH)
-        this.at = writeAscii(this.out, this.at, ESCAPES[byte] as string);
-      else this.out[this.at++] = byte;
+      if (needsEscape(byte)) this.ascii(ESCAPES[byte] as string);
+      else this.byte(byte);
     }
     this.byte(QUOTE);
   }
 }
 
-function formatOf(tensor: NumericTensor): Format {
-  const { dtype, data } = tensor;
-  if (dtype === "bool") return (out, at, i) => writeAscii(out, at, data[i] ? "true" : "false");
-  if (dtype === "int64" || dtype === "uint64") {
-    const words = viewAs<NumberArray>(dtype === "int64" ? Int32Array : Uint32Array, data);
-    return (out, at, i) =>
-      writeInteger64(out, at, words[2 * i + 1] as number, (words[2 * i] as number) >>> 0);
-  }
-  const values = elementsOf(tensor) as NumberArray;
-  if (dtype === "float64") return (out, at, i) => writeFloat64(out, at, values[i] as number);
-  // The 16-bit floats are printed as float32, so that a reader without those types gets the same value too.
-  if (isFloat(dtype)) return (out, at, i) => writeFloat32(out, at, values[i] as number);
-  return (out, at, i) => writeInteger(out, at, values[i] as number);
+function needsEscape(byte: number): boolean {
+  return byte < SPACE || byte === QUOTE || byte === BACKSLASH;
 }

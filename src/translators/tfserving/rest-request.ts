@@ -26,29 +26,33 @@ export function decodePredictBody(body: Uint8Array, limits: Limits): PredictBody
   const fields = parseJson(body, { allowTrailing: true }).fields("the request body");
   const method = methodOf(fields.get("signature_name")?.string("signature_name"));
   const [instances, inputs] = [fields.get("instances"), fields.get("inputs")];
-  if (instances && !inputs)
-    return { form: "row", method, inputs: decodeRows(instances.items("instances"), limits) };
+  if (instances && !inputs) return { form: "row", method, inputs: decodeRows(instances, limits) };
   if (inputs && !instances) return { form: "columnar", method, inputs: decodeColumns(inputs, limits) };
   throw invalid('the request body must have exactly one of "instances" and "inputs"');
 }
 
-function decodeColumns(inputs: JsonNode, limits: Limits): NamedValue[] {
-  const column = (node: JsonNode): UntypedValue => ({
+function untyped(node: JsonNode, limits: Limits): UntypedValue {
+  return {
     kind: "untyped",
     read: (name, dtype, cast) => readTensor(name, node, dtype, { limits, cast, base64: true }),
-  });
-  if (!isNamed(inputs)) return [{ name: "", value: column(inputs) }];
+  };
+}
+
+function decodeColumns(inputs: JsonNode, limits: Limits): NamedValue[] {
+  if (!isNamed(inputs)) return [{ name: "", value: untyped(inputs, limits) }];
   return [...inputs.entries("inputs")].map(([name, node]) => ({
     name,
-    value: { ...column(node), ignorable: true },
+    value: { ...untyped(node, limits), ignorable: true },
   }));
 }
 
-function decodeRows(instances: readonly JsonNode[], limits: Limits): NamedValue[] {
-  const [first] = instances;
-  if (!first) throw invalid('"instances" is empty');
-  const rowsByName = isNamed(first) ? groupByName(instances) : new Map([["", instances]]);
-  return [...rowsByName].map(([name, rows]) => ({
+function decodeRows(list: JsonNode, limits: Limits): NamedValue[] {
+  const firstKind = list.firstKind("instances");
+  if (!firstKind) throw invalid('"instances" is empty');
+  // Rows without names are one tensor as they stand, and finding where each ends would take a pass of its own.
+  const instances = firstKind === "object" ? list.items("instances") : [];
+  if (!instances[0] || !isNamed(instances[0])) return [{ name: "", value: untyped(list, limits) }];
+  return [...groupByName(instances)].map(([name, rows]) => ({
     name,
     value: {
       kind: "untyped",
