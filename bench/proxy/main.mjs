@@ -1,0 +1,113 @@
+// What a call through the sidecar costs. docs/performance.md has the method.
+import { constants, cpus, totalmem } from "node:os";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { codec } from "./parts/codec.mjs";
+import { grpc, large } from "./parts/grpc.mjs";
+import { json, jsonWorkloads } from "./parts/json.mjs";
+import { idle, memory } from "./parts/memory.mjs";
+import { pairs } from "./parts/pairs.mjs";
+import { servers } from "./parts/servers.mjs";
+import { tail } from "./parts/tail.mjs";
+import { writePage } from "./report/page.mjs";
+import { targetsTable } from "./report/targets.mjs";
+import { stopAll } from "./sides/children.mjs";
+import { GRPC } from "./wire/protocols.mjs";
+import { WORKLOADS } from "./workloads.mjs";
+
+const PARTS = {
+  pairs: { run: pairs, rounds: 7 },
+  json: { run: json, rounds: 5 },
+  codec: { run: codec, rounds: 9 },
+  servers: { run: servers, rounds: 5 },
+  large: { run: large, rounds: 5 },
+  memory: { run: memory, rounds: 3 },
+  tail: { run: tail, rounds: 3 },
+  idle: { run: idle, rounds: 3 },
+  "grpc-workloads": { run: grpc, rounds: 3 },
+  "json-workloads": { run: jsonWorkloads, rounds: 3 },
+};
+
+function namesIn(known, separator, count) {
+  return (text) => {
+    const names = text.split(separator);
+    if (names.every((name) => Object.hasOwn(known, name)) && (count ?? names.length) === names.length)
+      return names;
+    throw new InvalidArgumentError(
+      `Join ${count ?? "any"} of these with "${separator}": ${Object.keys(known).join(" ")}`,
+    );
+  };
+}
+
+function count(text) {
+  if (/^[1-9]\d?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number from 1 to 99.");
+}
+
+const options = new Command("npm run bench --")
+  .option("--only <names>", `the parts to run: ${Object.keys(PARTS).join(", ")}`, namesIn(PARTS, ","))
+  .option(
+    "--pair <listener:upstream>",
+    `one gRPC pair, of ${Object.keys(GRPC).join(", ")}`,
+    namesIn(GRPC, ":", 2),
+  )
+  .option(
+    "--workload <names>",
+    `only these of a part's workloads: ${Object.keys(WORKLOADS).join(", ")}`,
+    namesIn(WORKLOADS, ","),
+  )
+  .option("--concurrency <n>", "only this one of a part's concurrencies", count)
+  .option("--rounds <n>", "the rounds of every part", count)
+  .option("--profile <dir>", "run the sidecar with --cpu-prof, and print where its time goes")
+  .addOption(
+    new Option("--write", "rewrite the tables and the plot in docs/performance.md").conflicts([
+      "pair",
+      "workload",
+      "concurrency",
+      "profile",
+    ]),
+  )
+  .parse()
+  .opts();
+
+let isInterrupted = false;
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+  process.on(signal, () => {
+    isInterrupted = true;
+    stopAll().finally(() => process.exit(128 + constants.signals[signal]));
+  });
+
+const command = ["npm run bench", ...(process.argv.length > 2 ? ["--", ...process.argv.slice(2)] : [])].join(
+  " ",
+);
+const machine = `${cpus().length} cores of ${cpus()[0].model.trim()}, ${Math.round(totalmem() / 2 ** 30)} GiB, Linux, Node ${process.versions.node}`;
+const setting = `\`${command}\` on ${machine}`;
+
+async function runParts() {
+  const allTargets = [];
+  for (const name of options.only ?? Object.keys(PARTS)) {
+    const [rounds, startMs] = [options.rounds ?? PARTS[name].rounds, performance.now()];
+    const {
+      blocks,
+      targets = [],
+      points = [],
+    } = await PARTS[name].run({ ...options, rounds }).finally(stopAll);
+    const text = blocks.join("\n\n");
+    console.log(
+      `## ${name}: ${rounds} rounds in ${Math.round((performance.now() - startMs) / 1000)} s\n\n${text}\n`,
+    );
+    allTargets.push(...targets);
+    if (options.write) writePage(Object.keys(PARTS), name, { text, rounds, setting, targets, points });
+  }
+  if (allTargets.length > 0) console.log(`## Targets\n\n${targetsTable(allTargets)}\n`);
+  console.log(setting);
+}
+
+// The client's connections would keep the process alive.
+await runParts().then(
+  () => process.exit(),
+  (error) => {
+    if (isInterrupted) return;
+    console.error(error);
+    process.exit(1);
+  },
+);

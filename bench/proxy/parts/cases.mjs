@@ -1,0 +1,34 @@
+import { race, warmUp } from "../load/rounds.mjs";
+
+const TURN_MS = 150;
+
+/** A workload at each concurrency. A turn lasts `durationMs`, and at least `callsEach` calls for each caller. */
+export function casesOf(workload, { concurrencies = [1, 16], callsEach = 2, durationMs = TURN_MS } = {}) {
+  return concurrencies.map((concurrency) => ({
+    workload,
+    concurrency,
+    minCalls: callsEach * concurrency,
+    durationMs,
+  }));
+}
+
+/** The cases that the flags leave. */
+export function chosen(cases, options) {
+  return cases.filter(
+    ({ workload, concurrency }) =>
+      (options.workload?.includes(workload) ?? true) && (options.concurrency ?? concurrency) === concurrency,
+  );
+}
+
+/** Warms the contenders up and races them on each case. One that is measured `against` a title gets that `baseline`. */
+export async function raceCases(contenders, cases, options) {
+  await warmUp(contenders);
+  const all = [];
+  for (const load of chosen(cases, options)) {
+    const results = await race(contenders, { ...load, rounds: options.rounds });
+    all.push(
+      ...results.map((each) => ({ ...each, baseline: results.find(({ title }) => title === each.against) })),
+    );
+  }
+  return all;
+}

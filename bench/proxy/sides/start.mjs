@@ -1,0 +1,48 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { describeProfile } from "../report/profile.mjs";
+import { GRPC } from "../wire/protocols.mjs";
+import { startNode, stopLater } from "./children.mjs";
+
+export const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
+export const CLI = pathOf("../../../dist/cli/main.js");
+
+export const startUpstream = () => startNode([pathOf("upstream.mjs")]);
+export const startRelay = ({ grpcPort }) => startNode([pathOf("relay.mjs"), grpcPort]);
+export const startPlain = ({ grpcPort }) => startNode([pathOf("plain-translator.mjs"), grpcPort]);
+
+/** The real command with default settings. With a `profile` folder, it prints its profile when it is stopped. */
+export async function startSidecar({ grpcPort }, protocol, profile) {
+  const upstream = `${GRPC[protocol].scheme}://127.0.0.1:${grpcPort}`;
+  const start = (...flags) =>
+    startNode([...flags, CLI, "serve", "--upstream", upstream, "--port", "0", "--rest-port", "0"], (output) =>
+      output.includes("Routes"),
+    );
+  if (!profile) return start();
+  mkdirSync(profile, { recursive: true });
+  const name = `${protocol}-${Date.now()}.cpuprofile`;
+  const side = {
+    ...(await start("--cpu-prof", `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${name}`)),
+    turns: [],
+  };
+  stopLater(async () => {
+    await side.stop("SIGTERM");
+    if (side.turns.length > 0) console.log(describeProfile(join(profile, name), side.turns));
+  });
+  return side;
+}
+
+/** One sidecar for each upstream protocol, and a contender for each [listener, upstream] pair. */
+export async function startPairs(upstream, pairs, profile) {
+  const sides = new Map();
+  for (const [, to] of pairs) if (!sides.has(to)) sides.set(to, await startSidecar(upstream, to, profile));
+  return pairs.map(([from, to]) => ({
+    title: pairTitle([from, to]),
+    side: sides.get(to),
+    protocol: from,
+    to,
+  }));
+}
+
+export const pairTitle = ([from, to]) => `${GRPC[from].title} → ${GRPC[to].title}`;
