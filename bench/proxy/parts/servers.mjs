@@ -41,7 +41,7 @@ async function measure({ name, title }, options) {
     results.push(baseline, { ...ours, baseline });
   }
   await stopAll();
-  return { results, note: `${title} is ${server.release}.` };
+  return { results, note: `Ran ${server.release}.` };
 }
 
 export async function servers(options) {

@@ -39,6 +39,7 @@ export async function startNginx(upstream, protocol) {
   const config = `daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
 http {
   access_log off; client_max_body_size 0; ${keep}
+  client_body_buffer_size 256k; grpc_buffer_size 256k; proxy_buffer_size 256k; proxy_buffers 4 256k;
   ${["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${name};`).join(" ")}
   upstream binary { server 127.0.0.1:${upstream.grpcPort}; keepalive 32; ${keep} }
   upstream json { server 127.0.0.1:${upstream.restPort}; keepalive 32; ${keep} }

@@ -50,7 +50,8 @@ export const v2 = {
   pathOf: (model) => `/v2/models/${model}/infer`,
   request: pythonJson,
   reply: pythonJson,
-  toRequest: (_, tensors) => ({ inputs: toV2(tensors) }),
+  /** Without an id MLServer makes one up, and no two of its replies would have the same bytes. */
+  toRequest: (_, tensors) => ({ id: "1", inputs: toV2(tensors) }),
   fromRequest: ({ inputs }) => fromV2(inputs),
   toReply: (tensors) => ({ outputs: toV2(tensors) }),
   fromReply: ({ outputs }) => fromV2(outputs),

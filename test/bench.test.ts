@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import { callOf } from "../bench/proxy/load/call.mjs";
+import { percentile, ratioOf, summarize } from "../bench/proxy/load/statistics.mjs";
+import { judge } from "../bench/proxy/report/targets.mjs";
+import { frame } from "../bench/proxy/wire/grpc.mjs";
+import { GRPC, PROTOCOLS } from "../bench/proxy/wire/protocols.mjs";
+import { inputsOf } from "../bench/proxy/workloads.mjs";
+
+test.each(Object.keys(PROTOCOLS))("the benchmark refuses a wrong %s reply after a right one", (name) => {
+  const protocol = PROTOCOLS[name];
+  const { check } = callOf(name, "small");
+  const right = { ...inputsOf("small")[0], name: "y" };
+  const request = { raw_input_contents: [] };
+  function chunksOf(...tensors) {
+    const message = protocol.reply.encode(protocol.toReply(tensors, request));
+    const body = name in GRPC ? frame(message) : message;
+    return [body.subarray(0, 7), body.subarray(7)];
+  }
+  const values = right.values.slice();
+  new Uint32Array(values.buffer)[3] ^= 1;
+
+  check(chunksOf(right));
+  expect(() => check(chunksOf({ ...right, values }))).toThrow("has other values");
+  expect(() => check(chunksOf({ ...right, shape: [4, 1] }))).toThrow("is FP32 [4,1]");
+  expect(() => check(chunksOf(right, { ...right, name: "z" }))).toThrow("2 tensors in place of 1");
+});
+
+test("the benchmark's statistics", () => {
+  expect(summarize([10, 9, 100])).toEqual({ median: 10, low: 9, high: 100 });
+  expect(summarize([4, 1, 2, 30]).median).toBe(3);
+  const descending = Array.from({ length: 200 }, (_, index) => 200 - index);
+  expect([50, 99].map((percent) => percentile(descending, percent))).toEqual([100, 198]);
+  // The ratio of the medians would be 2.
+  const rounds = (...values) => values.map((cpuMs) => ({ cpuMs }));
+  expect(ratioOf(rounds(3, 4, 30), rounds(1, 2, 10), "cpuMs")).toEqual({ median: 3, low: 2, high: 3 });
+});
+
+test("a target is judged by its worst case, and is not met by none", () => {
+  const cases = [1, 3].map((value) => ({ ratio: summarize([value]) }));
+  const results = [{ atMost: 3 }, { atMost: 2 }, { atLeast: 2 }, { atLeast: 1 }].map(
+    (limit) => judge("", limit, cases).result,
+  );
+  expect(results).toEqual(["met", "**MISSED**", "**MISSED**", "met"]);
+  expect(judge("", { atMost: 1 }, []).result).toBe("not run");
+});
