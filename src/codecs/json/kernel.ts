@@ -5,7 +5,6 @@ import { powerOfTen } from "./powers-of-ten.js";
 
 export type ReadRun = (
   from: number,
-  end: number,
   rowLeft: number,
   rowLength: number,
   width: number,
@@ -20,11 +19,12 @@ export type WriteRun = (
 ) => number;
 
 interface Functions {
+  endText(length: number): void;
   readonly readFloat32: ReadRun;
   readonly readFloat64: ReadRun;
   readonly readIntegers: ReadRun;
   stoppedAt(): number;
-  countCommas(end: number): number;
+  countCommas(length: number): number;
   readonly writeFloat32: WriteRun;
   readonly writeFloat64: WriteRun;
   readonly writeIntegers: WriteRun;

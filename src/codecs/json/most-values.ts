@@ -17,7 +17,7 @@ export function countValues(node: JsonNode): number {
   for (let start = 0; start < text.length; start += textBytes) {
     const end = Math.min(start + textBytes, text.length);
     copyBytes(text, start, end, memory, textAt);
-    commas += functions.countCommas(textAt + end - start);
+    commas += functions.countCommas(end - start);
   }
   return Math.min(commas + 1, mostValues(node));
 }

@@ -38,6 +38,7 @@ export class RunReader {
       this.start = scanner.at;
       this.end = Math.min(scanner.at + textBytes, scanner.end);
       copyBytes(scanner.bytes, this.start, this.end, memory, textAt);
+      functions.endText(this.end - this.start);
     }
     const shift = textAt - this.start;
     const run =
@@ -46,7 +47,7 @@ export class RunReader {
         : dtype === "float64"
           ? functions.readFloat64
           : functions.readIntegers;
-    const count = run(scanner.at + shift, this.end + shift, rowLeft, rowLength, width, this.signed);
+    const count = run(scanner.at + shift, rowLeft, rowLength, width, this.signed);
     if (count === 0) this.resumeIndex = index + PAUSE_VALUES;
     scanner.at = functions.stoppedAt() - shift;
     const sizeBytes = Math.min(count * width, data.length - index * width);

@@ -15,6 +15,11 @@ export function power(exponent: i32): f64 {
   return load<f64>((exponent + MAX_POWER) << 3, POWERS);
 }
 
+/** That power and the next. */
+export function twoPowers(exponent: i32): v128 {
+  return v128.load((exponent + MAX_POWER) << 3, POWERS);
+}
+
 /** For an exponent from 0 to 19. */
 export function wholePower(exponent: i32): u64 {
   return load<u64>(exponent << 3, WHOLE_POWERS);

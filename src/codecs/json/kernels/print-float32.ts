@@ -1,6 +1,6 @@
 import { DOT, LETTER_E, MINUS, PLUS, ZERO } from "../ascii";
 import { printDouble } from "./host";
-import { decimalExponent, power, powerOfTwo } from "./powers";
+import { decimalExponent, powerOfTwo, twoPowers } from "./powers";
 import { EIGHT_DIGITS, printShort, printSign, spreadDigits } from "./print-integer";
 
 const MAX_WHOLE_DIGITS = 16;
@@ -27,28 +27,34 @@ export function printFloat32(at: usize, bits: u32): usize {
     store<u32>(at, ZERO | (DOT << 8) | (ZERO << 16));
     return at + 3;
   }
-  const size = f64(reinterpret<f32>(bits & 0x7fffffff));
   // The neighbours are 2^spacing away, but below a power of two half as far.
   const spacing = max(biased, 1) - 150;
-  const reachUp = powerOfTwo(spacing) * 0.499999;
-  const reachDown = bits << 9 === 0 ? reachUp * 0.5 : reachUp;
-  // Which of two grids will do cannot be predicted, so both are tried.
-  let exponent = decimalExponent(spacing);
-  const coarse = nearestWithin(size, reachUp, reachDown, exponent + 1);
-  const fine = nearestWithin(size, reachUp, reachDown, exponent);
-  let digits = coarse * 10 + (fine & -i32(coarse === 0));
-  while (digits === 0) digits = nearestWithin(size, reachUp, reachDown, --exponent);
+  const size = f64x2.promote_low_f32x4(i32x4.splat(bits & 0x7fffffff));
+  const reachUp = f64x2.splat(powerOfTwo(spacing) * 0.499999);
+  const reachDown = f64x2.splat(powerOfTwo(spacing - i32(bits << 9 === 0)) * 0.499999);
+  let exponent = decimalExponent(spacing) + 1;
+  let digits = 0;
+  do digits = nearestWithin(size, reachUp, reachDown, --exponent);
+  while (digits === 0);
   return printDecimal(at, digits, exponent);
 }
 
-/** The nearest multiple of 10^exponent, in that unit, or 0 if it is out of reach. */
-function nearestWithin(size: f64, reachUp: f64, reachDown: f64, exponent: i32): i32 {
-  const scale = power(-exponent);
-  const scaled = size * scale;
-  const digits = floor(scaled + 0.5);
-  const fits = i32(digits - scaled < reachUp * scale) & i32(scaled - digits < reachDown * scale);
+/**
+ * The nearest multiple of 10^(exponent + 1) that is within reach, or else of 10^exponent, in the smaller unit; or 0.
+ * Which of the two it will be cannot be predicted, so each has a lane.
+ */
+function nearestWithin(size: v128, reachUp: v128, reachDown: v128, exponent: i32): i32 {
+  const scale = twoPowers(-exponent - 1);
+  const scaled = f64x2.mul(size, scale);
+  const digits = f64x2.floor(f64x2.add(scaled, f64x2.splat(0.5)));
+  const fits = v128.and(
+    f64x2.lt(f64x2.sub(digits, scaled), f64x2.mul(reachUp, scale)),
+    f64x2.lt(f64x2.sub(scaled, digits), f64x2.mul(reachDown, scale)),
+  );
   // Added to 2^52, a whole number is the low bits of the sum.
-  return i32(reinterpret<i64>(digits + 4503599627370496.0)) & -fits;
+  const both = v128.and(f64x2.add(digits, f64x2.splat(4503599627370496.0)), fits);
+  const coarse = i32x4.extract_lane(both, 0);
+  return select(coarse * 10, i32x4.extract_lane(both, 2), coarse);
 }
 
 /** `digits * 10^exponent`, for one to nine digits. One shuffle places them, the point and any zeros around them. */
