@@ -1,4 +1,4 @@
-import type { Readable } from "node:stream";
+import { finished, type Readable } from "node:stream";
 import type { CallContext } from "../ir/backend.js";
 import { joinBytes } from "../ir/bytes.js";
 import { invalid, quote, tooLarge } from "../ir/error.js";
@@ -25,19 +25,59 @@ export async function readBody(
   const declaredBytes = Number(headers["content-length"] ?? 0);
   ticket?.charge(declaredBytes);
   onAccepted?.();
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
-    length += chunk.length;
-    if (length > limits.maxMessageBytes) throw tooLarge("the body", limits.maxMessageBytes);
-    if (length > declaredBytes) ticket?.charge(chunk.length);
-    chunks.push(chunk);
-  }
+  const body = await (declaredBytes > 0
+    ? readDeclared(stream, declaredBytes)
+    : readUndeclared(stream, limits, ticket));
   const encoding = String(headers["content-encoding"] ?? "")
     .trim()
     .toLowerCase();
-  if (encoding === "" || encoding === "identity" || length === 0) return joinBytes(chunks);
+  if (encoding === "" || encoding === "identity" || body.length === 0) return body;
   if (!["gzip", "x-gzip", "deflate"].includes(encoding))
     throw invalid(`Content-Encoding ${quote(encoding)} is not supported; use gzip or deflate`);
-  return inflate(joinBytes(chunks), "body", encoding, limits, ticket);
+  return inflate(body, "body", encoding, limits, ticket);
+}
+
+/**
+ * Each chunk is copied into place as it comes: joining a large body at its end would hold up other calls. The HTTP
+ * parser keeps a body to its stated length.
+ */
+async function readDeclared(stream: Readable, declaredBytes: number): Promise<Buffer> {
+  let body: Buffer | undefined;
+  let length = 0;
+  await eachChunk(stream, (chunk) => {
+    body ??= chunk.length === declaredBytes ? chunk : Buffer.allocUnsafe(declaredBytes);
+    length += body === chunk ? chunk.length : chunk.copy(body, length);
+  });
+  return body?.subarray(0, length) ?? Buffer.alloc(0);
+}
+
+async function readUndeclared(
+  stream: Readable,
+  { maxMessageBytes }: Limits,
+  ticket?: Ticket,
+): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  await eachChunk(stream, (chunk) => {
+    length += chunk.length;
+    if (length > maxMessageBytes) throw tooLarge("the body", maxMessageBytes);
+    ticket?.charge(chunk.length);
+    chunks.push(chunk);
+  });
+  return joinBytes(chunks);
+}
+
+/** A stream's own iterator costs more for each call, and copies the chunks that wait together. */
+function eachChunk(stream: Readable, take: (chunk: Buffer) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const onData = (chunk: Buffer): void => {
+      try {
+        take(chunk);
+      } catch (error) {
+        stream.pause().off("data", onData);
+        reject(error);
+      }
+    };
+    finished(stream.on("data", onData).once("end", resolve), (error) => error && reject(error));
+  });
 }
