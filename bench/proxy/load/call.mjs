@@ -22,8 +22,7 @@ export function assertSame(actual, expected) {
   }
 }
 
-/** A request that is built once, and the check of its reply's chunks. */
-export function callOf(protocolName, workload) {
+function buildCall(protocolName, workload) {
   const protocol = PROTOCOLS[protocolName];
   const isGrpc = protocolName in GRPC;
   const inputs = inputsOf(workload);
@@ -37,4 +36,13 @@ export function callOf(protocolName, workload) {
       assertSame(protocol.fromReply(reply, WORKLOADS[workload].dtype), outputsOf(workload, inputs));
     }),
   };
+}
+
+const built = new Map();
+
+/** A request that is built once, and the check of its reply's chunks. */
+export function callOf(protocolName, workload) {
+  const key = `${protocolName} ${workload}`;
+  if (!built.has(key)) built.set(key, buildCall(protocolName, workload));
+  return built.get(key);
 }

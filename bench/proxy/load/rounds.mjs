@@ -49,9 +49,7 @@ export async function measureTurn(side, label, load) {
 
 /** Closed-loop rounds of one workload, for contenders of the form { title, side, protocol }. */
 export async function race(contenders, { workload, rounds, ...load }) {
-  const protocols = new Set(contenders.map(({ protocol }) => protocol));
-  const calls = new Map([...protocols].map((protocol) => [protocol, callOf(protocol, workload)]));
-  const run = ({ side, protocol }) => closedLoop(side, calls.get(protocol), load);
+  const run = ({ side, protocol }) => closedLoop(side, callOf(protocol, workload), load);
   // A turn that is not counted fills the caches of the client and the upstream, and sizes the heap.
   for (const contender of contenders)
     await measureTurn({ pids: contender.side.pids }, "", () => run(contender));

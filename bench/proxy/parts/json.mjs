@@ -32,7 +32,7 @@ async function measure(cases, options) {
 }
 
 export async function json(options) {
-  const { results, ...report } = await measure(casesOf("image", { callsEach: 1, durationMs: 600 }), options);
+  const { results, ...report } = await measure(casesOf("image", { durationMs: 600 }), options);
   const targetOf = (protocol) =>
     judge(
       `Throughput, ${REST[protocol].title} to gRPC, image both ways, against the plain translator`,

@@ -8,7 +8,7 @@ import { WORKLOADS } from "../workloads.mjs";
 import { casesOf, chosen, raceCases } from "./cases.mjs";
 
 const LIMITS = { image: 1.25, small: 1.35 };
-const CASES = [...casesOf("small"), ...casesOf("image", { callsEach: 3, durationMs: 200 })];
+const CASES = [...casesOf("small"), ...casesOf("image", { durationMs: 200 })];
 const NAMES = Object.keys(GRPC);
 const ALL_PAIRS = NAMES.flatMap((to) => NAMES.map((from) => [from, to]));
 
