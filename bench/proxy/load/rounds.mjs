@@ -48,11 +48,12 @@ export async function measureTurn(side, label, load) {
 }
 
 /** Closed-loop rounds of one workload, for contenders of the form { title, side, protocol }. */
-export async function race(contenders, { workload, rounds, ...load }) {
-  const run = ({ side, protocol }) => closedLoop(side, callOf(protocol, workload), load);
+export async function race(contenders, { workload, rounds, warmUpMs, ...load }) {
+  const run = ({ side, protocol }, durationMs = load.durationMs) =>
+    closedLoop(side, callOf(protocol, workload), { ...load, durationMs });
   // A turn that is not counted fills the caches of the client and the upstream, and sizes the heap.
   for (const contender of contenders)
-    await measureTurn({ pids: contender.side.pids }, "", () => run(contender));
+    await measureTurn({ pids: contender.side.pids }, "", () => run(contender, warmUpMs));
   const label = `${workload}, concurrency ${load.concurrency}`;
   const results = await interleave(contenders, rounds, (each) =>
     measureTurn(each.side, label, () => run(each)),

@@ -1,6 +1,8 @@
 import { race, warmUp } from "../load/rounds.mjs";
 
 const TURN_MS = 150;
+/** These are the first to reach the loops over many values, so their uncounted turn leaves time for the JIT. */
+const WARM_UP_MS = { thumbnail: 500, tokens: 500, strings: 500 };
 
 /** A workload at each concurrency. A turn lasts `durationMs`, and at least `callsEach` calls for each caller. */
 export function casesOf(workload, { concurrencies = [1, 16], callsEach = 2, durationMs = TURN_MS } = {}) {
@@ -9,6 +11,7 @@ export function casesOf(workload, { concurrencies = [1, 16], callsEach = 2, dura
     concurrency,
     minCalls: callsEach * concurrency,
     durationMs,
+    warmUpMs: WARM_UP_MS[workload],
   }));
 }
 
