@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import protobuf from "protobufjs";
 import { bytesOf } from "../../ir/bytes.js";
 import { FerryError, invalid } from "../../ir/error.js";
+import { type Gathered, GatherWriter } from "./gather-writer.js";
 import { limitItems } from "./limit-items.js";
 import { keepArraysPacked, typesIn } from "./packed-fields.js";
 
@@ -15,6 +16,8 @@ export type ProtoMap<T> = Readonly<Record<string, T>>;
 
 export interface Codec<T> {
   encode(message: Partial<T>): Uint8Array;
+  /** The same bytes, for a caller that has a buffer to put them in. */
+  gather(message: Partial<T>): Gathered;
   decode(bytes: Uint8Array): T;
 }
 
@@ -52,10 +55,12 @@ export class Schema {
     const type = this.#root.lookupType(fullName);
     return {
       encode: (message) => type.encode(message).finish(),
+      gather: (message) => type.encode(message, new GatherWriter()) as GatherWriter,
       decode(bytes: Uint8Array): T {
         try {
-          limitItems(type, bytesOf(bytes));
-          return type.decode(protobuf.Reader.create(bytesOf(bytes))) as T;
+          const buffer = bytesOf(bytes);
+          limitItems(type, buffer);
+          return type.decode(protobuf.Reader.create(buffer)) as T;
         } catch (error) {
           if (error instanceof FerryError) throw error;
           throw invalid(`the message is not a valid ${fullName}: ${(error as Error).message}`);
