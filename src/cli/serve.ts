@@ -1,10 +1,10 @@
 import type { ServeFlags } from "../config/flags.js";
-import { keepHeapSteady } from "../steady-heap.js";
+import { tuneProcess } from "../tune-process.js";
 import { banner } from "./banner.js";
 import { startFromFlags } from "./start-from-flags.js";
 
 export async function serve(flags: ServeFlags): Promise<void> {
-  keepHeapSteady();
+  tuneProcess();
   const sidecar = await startFromFlags(flags);
   // A terminal and npm may each send the signal, so a second one is no reason to cut the drain short.
   const stopped = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));

@@ -1,16 +1,7 @@
 import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname } from "node:path";
-import {
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseDocument,
-  visit,
-} from "yaml";
+import type { Document } from "yaml";
 import { isObject } from "../codecs/json/is-object.js";
 import { ConfigError } from "./error.js";
 import { type ConfigOrigin, formatPath, type KeyPath } from "./parse.js";
@@ -19,8 +10,14 @@ export interface ConfigFile extends ConfigOrigin {
   readonly settings: Record<string, unknown>;
 }
 
+/** Loaded on first use, since flags alone need none of it. */
+function yaml(): typeof import("yaml") {
+  return createRequire(import.meta.url)("yaml");
+}
+
 /** Reads YAML or JSON, and substitutes `${NAME}` and `${NAME:-default}` inside its values. */
 export function readConfigFile(file: string, env: NodeJS.ProcessEnv = process.env): ConfigFile {
+  const { isScalar, LineCounter, parseDocument, visit } = yaml();
   const lineCounter = new LineCounter();
   const document = parseDocument(readText(file), {
     lineCounter,
@@ -88,6 +85,7 @@ function readText(file: string): string {
 
 /** Where the deepest part of `path` that is written out begins. */
 function offsetOf(document: Document, path: KeyPath): number | undefined {
+  const { isAlias, isMap, isNode, isScalar, isSeq } = yaml();
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0];
   for (const step of path) {

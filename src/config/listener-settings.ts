@@ -18,12 +18,9 @@ export function listenerSettings(
       config.routes.filter((each) => each.model === model),
       method,
     );
-    return { ...settingsIn(config), ...settingsIn(listener), ...settingsIn(route ?? {}) };
+    const sections: readonly (Settings | undefined)[] = [route, listener, config];
+    const settings: Record<string, unknown> = {};
+    for (const key of KEYS) settings[key] = sections.find((each) => each?.[key] !== undefined)?.[key];
+    return settings;
   };
-}
-
-function settingsIn(section: Settings): Settings {
-  return Object.fromEntries(
-    KEYS.filter((key) => section[key] !== undefined).map((key) => [key, section[key]]),
-  );
 }

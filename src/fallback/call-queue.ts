@@ -1,8 +1,9 @@
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 
 export const MAX_WAITING_CALLS = 1024;
 
-export type CallQueue = <T>(signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
+export type CallQueue = <T>(signal: CallSignal, work: () => Promise<T>) => Promise<T>;
 
 /** Runs calls one at a time, in order. An aborted call rejects at once; if it was still waiting, it is never run. */
 export function createCallQueue(maxWaiting = MAX_WAITING_CALLS): CallQueue {
@@ -33,7 +34,7 @@ export function createCallQueue(maxWaiting = MAX_WAITING_CALLS): CallQueue {
         work()
           .then(resolve, reject)
           .finally(() => signal.removeEventListener("abort", leave));
-      signal.addEventListener("abort", leave, { once: true });
+      signal.addEventListener("abort", leave);
       waiting.add(turn);
       if (!busy) void drain();
     });

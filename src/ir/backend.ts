@@ -1,10 +1,11 @@
 import type { InferRequest, InferResponse, ModelRef, ServedBy } from "./call.js";
 import type { CallRecord } from "./call-record.js";
+import type { CallSignal } from "./call-signal.js";
 import { type ModelInfo, type Signature, selectSignature, UNKNOWN_MODEL } from "./signature.js";
 
 export interface CallContext {
   /** Aborts, with a FerryError as its reason, when the caller leaves or the deadline passes. */
-  readonly signal: AbortSignal;
+  readonly signal: CallSignal;
   /** On the clock of `Date.now()`. */
   readonly deadlineMs?: number;
   /** HTTP headers or gRPC metadata, with lower-case names: the caller's at a listener, those to send at a client. */

@@ -11,7 +11,7 @@ export function viewAs<T>(type: TypedArrayClass<T>, bytes: Uint8Array): T {
 
 /** The bytes of a typed array, without a copy. */
 export function bytesOf(view: ArrayBufferView): Buffer {
-  return Buffer.from(view.buffer, view.byteOffset, view.byteLength);
+  return Buffer.isBuffer(view) ? view : Buffer.from(view.buffer, view.byteOffset, view.byteLength);
 }
 
 /** Joins chunks; a lone chunk is returned as it is. */

@@ -1,3 +1,4 @@
+import { amend } from "./amend.js";
 import type { CallContext } from "./backend.js";
 import type { ServedBy } from "./call.js";
 
@@ -39,7 +40,7 @@ export async function recorded<T>(
   run: (context: CallContext) => Promise<T>,
 ): Promise<T> {
   try {
-    return await run({ ...context, record });
+    return await run(amend(context, { record }));
   } catch (error) {
     record?.fail(error);
     throw error;

@@ -1,5 +1,7 @@
 // The life of a program's calls: their signals and timeouts, and the wait for them at close.
+
 import type { CallContext } from "../ir/backend.js";
+import { Abortable } from "../ir/call-signal.js";
 import { FerryError, invalid, toFerryError } from "../ir/error.js";
 import { SYSTEM_CLOCK } from "../proxy/clock.js";
 import { within } from "../proxy/timeout.js";
@@ -15,7 +17,7 @@ export interface Calls {
 }
 
 export function trackCalls(): Calls {
-  const running = new Map<AbortController, Promise<unknown>>();
+  const running = new Map<Abortable, Promise<unknown>>();
   const closedError = (): FerryError =>
     new FerryError("UNAVAILABLE", "close() has been called", { fault: "sidecar" });
   let closed = false;
@@ -28,24 +30,24 @@ export function trackCalls(): Calls {
     if (signal !== undefined && !(signal instanceof AbortSignal))
       throw invalid('"signal" must be an AbortSignal');
     if (signal?.aborted) throw abortError(signal);
-    const controller = new AbortController();
+    const own = new Abortable();
     const context = {
-      signal: controller.signal,
+      signal: own,
       headers: Object.fromEntries(
         entriesOf("headers", headers).map(([name, value]) => [name.toLowerCase(), value]),
       ),
     };
-    const onAbort = (): void => controller.abort(abortError(signal as AbortSignal));
+    const onAbort = (): void => own.abort(abortError(signal as AbortSignal));
     signal?.addEventListener("abort", onAbort);
     try {
       const call =
         timeoutMs === undefined ? work(context) : within(Math.ceil(timeoutMs), context, SYSTEM_CLOCK, work);
-      running.set(controller, call);
+      running.set(own, call);
       return await call;
     } catch (error) {
       throw toFerryError(error);
     } finally {
-      running.delete(controller);
+      running.delete(own);
       signal?.removeEventListener("abort", onAbort);
     }
   }
@@ -53,7 +55,7 @@ export function trackCalls(): Calls {
   async function drain(graceMs: number): Promise<void> {
     closed = true;
     const cancelTimer = SYSTEM_CLOCK.after(graceMs, () => {
-      for (const controller of running.keys()) controller.abort(closedError());
+      for (const own of running.keys()) own.abort(closedError());
     });
     await Promise.allSettled(running.values());
     cancelTimer();

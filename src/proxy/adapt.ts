@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { encodedImages } from "../codecs/image/encoded.js";
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext, Feature } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
@@ -57,20 +58,18 @@ export function adapt(
         : request;
     const plainNames = bound.graphNames && !carries.has("graphNames");
     const spell = (name: string): string => (plainNames ? withoutIndex(name) : name);
-    const inputs = (carries.has("payloads") ? bound.inputs : bound.inputs.flatMap(columnsOf)).map(
-      (input) => ({
-        ...input,
-        name: spell(input.name) || "input",
-        value: carries.has("payloads") && input.value.kind !== "untyped" ? input.value : toTensor(input),
-      }),
-    );
+    const split = !carries.has("payloads") && bound.inputs.some(({ value }) => value.kind === "table");
+    const inputs = (split ? bound.inputs.flatMap(columnsOf) : bound.inputs).map((input) => ({
+      ...input,
+      name: spell(input.name) || "input",
+      value: carries.has("payloads") && input.value.kind !== "untyped" ? input.value : toTensor(input),
+    }));
     refuseRepeatedInput(inputs);
-    return {
-      ...bound,
+    return amend(bound, {
       inputs,
       outputs: bound.outputs?.map((output) => ({ ...output, name: spell(output.name) })),
       graphNames: bound.graphNames && !plainNames,
-    };
+    });
   }
 
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
@@ -80,17 +79,14 @@ export function adapt(
     const signature = await knownSignature(inner, carried, context);
     const keepsImages = carried.inputs.some(encodedImages) && (await decodesImages(carried, context));
     const fitted = fit(carried, signature, keepsImages);
-    // A session answers a repeated fetch twice, but every other server refuses it.
-    const outputs = fitted.outputs && [
-      ...new Map(fitted.outputs.map((output) => [output.name, output])).values(),
-    ];
-    const response = await inner.infer({ ...fitted, outputs }, context);
+    const response = await inner.infer(withoutRepeatedOutputs(fitted), context);
     readingReply(() => limitCount("it", response.outputs.length, "outputs", MAX_TENSORS));
+    const outputs = response.outputs.map((output) => named(output, signature));
     return {
       ...response,
-      outputs: response.outputs.flatMap((output) =>
-        underAskedNames(named(output, signature), request, fitted),
-      ),
+      outputs: request.outputs?.length
+        ? outputs.flatMap((output) => underAskedNames(output, request, fitted))
+        : outputs,
     };
   }
 
@@ -100,6 +96,13 @@ export function adapt(
     status: async (ref, context) => inner.status(carriedRef(ref, carries, who), context),
     list: inner.list,
   };
+}
+
+/** A session answers a repeated fetch twice, but every other server refuses it. */
+function withoutRepeatedOutputs(request: InferRequest): InferRequest {
+  const { outputs = [] } = request;
+  if (outputs.length < 2) return request;
+  return { ...request, outputs: [...new Map(outputs.map((output) => [output.name, output])).values()] };
 }
 
 function refuseRepeatedInput(inputs: readonly NamedValue[]): void {

@@ -30,20 +30,28 @@ export function balance(
   sets: readonly ReplicaSet[],
   { role = "upstream", hasFallback, clock }: BalanceOptions,
 ): Balancer {
+  const lone = sets.length === 1 ? sets[0] : undefined;
   let turn = 0;
 
-  async function everyReplica(): Promise<Replica[]> {
-    const replicas = (await Promise.all(sets.map((set) => set.current()))).flat();
+  async function everyReplica(): Promise<readonly Replica[]> {
+    const replicas = lone
+      ? await lone.current()
+      : (await Promise.all(sets.map((set) => set.current()))).flat();
     if (replicas.length === 0) throw unavailable("its name has no address");
     return replicas;
   }
 
   /** Ties take turns. */
-  function byLoad(all: readonly Replica[], context: CallContext, tried?: ReadonlySet<Replica>): Replica[] {
+  function byLoad(
+    all: readonly Replica[],
+    context: CallContext,
+    tried?: ReadonlySet<Replica>,
+  ): readonly Replica[] {
     const healthy = all.filter((replica) => !replica.isEjected());
     if (healthy.length === 0 && hasFallback && !context.bypassesFallback)
       throw unavailable("every replica is ejected");
     const usable = healthy.length > 0 ? healthy : all;
+    if (usable.length === 1) return usable;
     const first = turn++ % usable.length;
     const wasTried = (replica: Replica): number => Number(tried?.has(replica) ?? false);
     return [...usable.slice(first), ...usable.slice(0, first)].sort(

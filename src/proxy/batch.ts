@@ -1,5 +1,6 @@
 import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
+import { Abortable } from "../ir/call-signal.js";
 import { type ErrorCode, FerryError, toFerryError } from "../ir/error.js";
 import { concatRows, sliceRows } from "../ir/rows.js";
 import { toTensor } from "../ir/to-tensor.js";
@@ -121,20 +122,19 @@ function joined(members: readonly Member[]): InferRequest {
 
 /** A batch runs for as long as any of its callers waits. */
 function sharedContext(members: readonly Member[]): CallContext {
-  const controller = new AbortController();
+  const signal = new Abortable();
   let waiting = members.length;
   for (const { context } of members) {
     context.signal.addEventListener(
       "abort",
       () =>
-        --waiting === 0 &&
-        controller.abort(new FerryError("CANCELLED", "every caller of the batch has left")),
+        --waiting === 0 && signal.abort(new FerryError("CANCELLED", "every caller of the batch has left")),
     );
   }
   const deadlineMs = Math.max(...members.map(({ context }) => context.deadlineMs as number));
   return {
     ...(members[0] as Member).context,
-    signal: controller.signal,
+    signal,
     deadlineMs,
     onReplyHeaders(headers): void {
       for (const { context } of members) context.onReplyHeaders?.(headers);

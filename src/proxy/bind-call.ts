@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { Feature } from "../ir/backend.js";
 import type { InferRequest } from "../ir/call.js";
 import { invalid } from "../ir/error.js";
@@ -12,8 +13,7 @@ import { bindInputs, type InputFit } from "./bind-inputs.js";
 export function bindCall(request: InferRequest, signature: Signature, fit: InputFit): InferRequest {
   const { inputs, outputs } = signature;
   const lone = asksForLoneOutput(request);
-  return {
-    ...request,
+  return amend(request, {
     signature,
     graphNames: request.graphNames && (inputs.length === 0 || outputs.length === 0),
     inputs: inputs.length > 0 ? bindInputs(request.inputs, inputs, fit) : request.inputs,
@@ -22,7 +22,7 @@ export function bindCall(request: InferRequest, signature: Signature, fit: Input
       if (!spec) throw invalid(noSuchName("output", output.name, outputs));
       return { ...output, name: spec.name };
     }),
-  };
+  });
 }
 
 /** Asking for one output of several does not make it a lone tensor. */

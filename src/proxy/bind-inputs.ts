@@ -21,7 +21,12 @@ export function bindInputs(
   inputs: readonly NamedValue[],
   specs: readonly TensorSpec[],
   fit: InputFit,
-): NamedValue[] {
+): readonly NamedValue[] {
+  if (
+    inputs.length === specs.length &&
+    inputs.every((input, index) => isBound(input, specs[index] as TensorSpec))
+  )
+    return inputs;
   const given = regroup(inputs, specs);
   const bound = new Map<string, NamedValue>();
   const spend = castBudget("call", fit.limits);
@@ -62,6 +67,13 @@ export function completeInputs(
     const name = input.name || spec.name;
     return [{ ...input, name, value: untyped ? fitInput({ ...input, name }, spec, fit) : input.value }];
   });
+}
+
+/** Most calls come in their signature's own terms, and one that the route has bound is bound again by its target. */
+function isBound({ name, value }: NamedValue, { name: wanted, dtype, kind = "tensor" }: TensorSpec): boolean {
+  return (
+    name === wanted && value.kind === "tensor" && kind === "tensor" && value.dtype === (dtype ?? value.dtype)
+  );
 }
 
 function fitInput(input: NamedValue, spec: TensorSpec, { cast, keepsImages }: InputFit): Value {

@@ -1,4 +1,6 @@
+import { amend } from "../ir/amend.js";
 import type { CallContext } from "../ir/backend.js";
+import { Abortable } from "../ir/call-signal.js";
 
 /** Time, passed in so that tests of the policies need no sleeps. */
 export interface Clock {
@@ -19,10 +21,10 @@ export const SYSTEM_CLOCK: Clock = {
 export function withShareOfDeadline(context: CallContext, share: number, clock: Clock): CallContext {
   if (context.deadlineMs === undefined) return context;
   const nowMs = clock.now();
-  return { ...context, deadlineMs: nowMs + Math.floor((context.deadlineMs - nowMs) * share) };
+  return amend(context, { deadlineMs: nowMs + Math.floor((context.deadlineMs - nowMs) * share) });
 }
 
 /** For work that the sidecar starts by itself. The target's timeout bounds it. */
 export function backgroundContext(): CallContext {
-  return { signal: new AbortController().signal, headers: {} };
+  return { signal: new Abortable(), headers: {} };
 }

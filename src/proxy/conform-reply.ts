@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { InferResponse, RequestedOutput } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
 import { FerryError, invalid, quote } from "../ir/error.js";
@@ -40,7 +41,7 @@ export function conformReply(
       const value = fitRank(typeValue({ ...output, name: spec.name }, spec, form.cast), spec, form.declared);
       return { ...output, name: spec.name, value: asKind({ name: output.name, value }, spec) };
     });
-    return { ...response, outputs, keyed: keyedOutputs };
+    return amend(response, { outputs, keyed: keyedOutputs });
   } catch (error) {
     if (!(error instanceof FerryError)) throw error;
     const message = `the reply of the ${response.servedBy === "embedded" ? "model" : response.servedBy} does not fit the route's signature: ${error.message}`;

@@ -60,7 +60,7 @@ export function createContracts({ signature, primary, fallback, clock }: Contrac
       borrows && fallback?.coversVersion(ref)
         ? selectSignature(await fallback.describe(ref, context).catch(() => UNKNOWN_MODEL), ref.method)
         : undefined;
-    const observed = replies.get(replyKey(ref));
+    const observed = replies.size > 0 ? replies.get(replyKey(ref)) : undefined;
     if (!signature && !borrowed) return { info: known, firm, observed, primary: own };
     const signatures = soleSignature(firstOfEachSide(firm, observed, borrowed));
     return { info: { ...known, signatures }, firm, observed, borrowed, primary: own };

@@ -8,7 +8,7 @@ const WHAT = "the reply, with each output repeated as often as it was asked for,
 
 /** Asking for an output again takes a few bytes, and the reply then holds all of it again. */
 export function limitRepeats(outputs: readonly NamedValue[], { maxMessageBytes }: Limits): void {
-  if (new Set<Value>(outputs.map(({ value }) => value)).size === outputs.length) return;
+  if (outputs.length < 2 || new Set<Value>(outputs.map(({ value }) => value)).size === outputs.length) return;
   const strings = new ItemCount("strings");
   let totalBytes = 0;
   for (const { value } of outputs) {

@@ -32,8 +32,10 @@ export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
   const entries = new LRUCache<string, Entry>({ max: MAX_MODELS, ...BOUNDED_KEYS });
 
   function entryFor({ model, version, label }: ModelRef): Entry {
-    const key = JSON.stringify([model, version, label]);
-    const entry = entries.get(key) ?? { freshUntilMs: 0 };
+    const key = (version ?? label) === undefined ? `=${model}` : JSON.stringify([model, version, label]);
+    const known = entries.get(key);
+    if (known) return known;
+    const entry = { freshUntilMs: 0 };
     entries.set(key, entry);
     return entry;
   }
@@ -70,17 +72,22 @@ export function withMetadataCache(inner: Backend, clock: Clock): CachedBackend {
     });
   }
 
+  /** A wait for metadata is the target's time too. Calls share a lookup, so it carries no call's id. */
+  function waitFor(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
+    return fetch(ref, context).finally(context.record?.wait());
+  }
+
   return {
     ...inner,
     async describe(ref, context): Promise<ModelInfo> {
       const { info, failure, freshUntilMs, pending } = entryFor(ref);
       const fresh = clock.now() < freshUntilMs;
-      if (!info) return fresh ? Promise.reject(failure) : fetch(ref, context);
+      if (!info) return fresh ? Promise.reject(failure) : waitFor(ref, context);
       if (!fresh && !pending) fetch(ref, context).catch(() => {});
       return info;
     },
     async refresh(ref, context): Promise<void> {
-      await fetch(ref, context).catch(() => {});
+      await waitFor(ref, context).catch(() => {});
     },
   };
 }

@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
 import { FerryError } from "../ir/error.js";
 import { matchName } from "../ir/names.js";
@@ -22,13 +23,13 @@ export function presentReply(
   const { signature, outputs: asked = [] } = bound;
   const specs = signature?.outputs ?? [];
   const lone = asksForLoneOutput(bound);
-  const form = signature && specs.length > 0 && how.conforms ? { ...how, signature } : undefined;
+  const form = signature && specs.length > 0 && how.conforms ? amend(how, { signature }) : undefined;
   const keys = asked.map((output) => (form && matchName(output.name, specs, lone)) ?? output);
   const response = form ? conformReply(answer, keys, form) : answer;
   const outputs =
     keys.length > 0 ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone) : response.outputs;
   limitRepeats(outputs, how.limits);
-  return { ...response, version: request.version ?? response.version, outputs };
+  return amend(response, { version: request.version ?? response.version, outputs });
 }
 
 /** An empty protobuf message reads as a reply. Only a call made for its effects may go without the outputs that are due. */

@@ -1,8 +1,7 @@
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ServedBy } from "../ir/call.js";
 import type { CallRecord } from "../ir/call-record.js";
-import type { ModelInfo } from "../ir/signature.js";
-import type { CachedBackend } from "./metadata-cache.js";
 
 /** Calls one replica. That happens below batching, so the headers added here split no batch. */
 export async function recordAttempt(
@@ -15,7 +14,7 @@ export async function recordAttempt(
   try {
     const response = await replica.infer(request, {
       ...context,
-      headers: { ...context.headers, ...attempt?.headers },
+      headers: attempt ? amend(context.headers, attempt.headers) : context.headers,
     });
     attempt?.end();
     return response;
@@ -23,18 +22,6 @@ export async function recordAttempt(
     attempt?.end(error);
     throw error;
   }
-}
-
-/** A wait for metadata is the target's time too. Calls share a lookup, so it carries no call's id. */
-export function recordLookups(inner: CachedBackend): CachedBackend {
-  function waiting<T>({ record }: CallContext, lookup: Promise<T>): Promise<T> {
-    return record ? lookup.finally(record.wait()) : lookup;
-  }
-  return {
-    ...inner,
-    describe: (ref, context): Promise<ModelInfo> => waiting(context, inner.describe(ref, context)),
-    refresh: (ref, context) => waiting(context, inner.refresh(ref, context)),
-  };
 }
 
 /** A batch's attempt is an attempt of each of its calls. The target sees the first call's id and trace. */

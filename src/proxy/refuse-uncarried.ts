@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { Feature } from "../ir/backend.js";
 import type { InferRequest, ModelRef } from "../ir/call.js";
 import { FerryError, invalid, quote, quoteAll } from "../ir/error.js";
@@ -22,11 +23,9 @@ export function carriedRef<R extends ModelRef>(ref: R, carries: ReadonlySet<Feat
       `the ${who} has no versions, so not version ${quote(ref.version)}; map it with the "versions" setting`,
     );
   }
-  return {
-    ...ref,
-    version: carries.has("versions") ? ref.version : undefined,
-    method: carries.has("methods") ? ref.method : undefined,
-  };
+  const version = carries.has("versions") ? ref.version : undefined;
+  const method = carries.has("methods") ? ref.method : undefined;
+  return version === ref.version && method === ref.method ? ref : amend(ref, { version, method });
 }
 
 /** Names the first part of a call that would otherwise be dropped on the way to the target. */
@@ -39,16 +38,16 @@ export function refuseUncarried(request: InferRequest, carries: ReadonlySet<Feat
   if (request.sequence && !carries.has("sequences"))
     throw invalid(`the ${who} cannot carry a sequence (sequence_id)`);
   if (carries.has("parameters")) return;
-  const names = [request, ...request.inputs, ...(request.outputs ?? [])].flatMap(({ parameters }) =>
-    meaningful(parameters),
-  );
+  const names = [request, ...request.inputs, ...(request.outputs ?? [])]
+    .filter(({ parameters }) => parameters)
+    .flatMap(({ parameters }) => meaningful(parameters as Parameters));
   if (names.length > 0)
     throw invalid(
       `the ${who} cannot carry parameter ${quoteAll(names)}; the "dropParameters" setting leaves it out`,
     );
 }
 
-function meaningful(parameters: Parameters = new Map()): string[] {
+function meaningful(parameters: Parameters): string[] {
   return [...parameters]
     .filter(
       ([name, value]) => !HINTS.has(name) && !(name === "content_type" && PLAIN_CONTENT_TYPES.has(value)),

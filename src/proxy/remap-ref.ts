@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { Backend, ModelStatus, VersionStatus } from "../ir/backend.js";
 import { type InferRequest, type ModelRef, pinnedVersion } from "../ir/call.js";
 import type { ModelInfo } from "../ir/signature.js";
@@ -15,19 +16,20 @@ export interface RefMapping {
 }
 
 export function mapRef<R extends ModelRef>(ref: R, { model, method, methods, versions }: RefMapping): R {
+  if (model === undefined && method === undefined && methods.size + versions.size === 0) return ref;
   const pin = ref.label ?? ref.version;
   const version = pin === undefined ? undefined : versions.get(pin);
-  return {
-    ...ref,
+  return amend(ref, {
     ...(version !== undefined && { version: pinnedVersion(version), label: undefined }),
     model: model ?? ref.model,
     method: ref.method === undefined ? method : (methods.get(ref.method) ?? ref.method),
-  };
+  });
 }
 
 /** Applies a target's settings for what a call addresses: its model, method and version. */
 export function remapRef(inner: Backend, mapping: RefMapping): Backend {
   const { method, methods, dropParameters } = mapping;
+  const aliases = method === undefined ? methods : new Map([...methods, ["", method]]);
 
   function kept<T extends { readonly parameters?: Parameters }>(holder: T): T {
     const { parameters } = holder;
@@ -45,16 +47,15 @@ export function remapRef(inner: Backend, mapping: RefMapping): Backend {
     infer: (request, context) => inner.infer(mapRef(withKeptParameters(request), mapping), context),
     async describe(ref, context): Promise<ModelInfo> {
       const info = await inner.describe(mapRef(ref, mapping), context);
-      const aliases = method === undefined ? methods : new Map([...methods, ["", method]]);
+      if (aliases.size === 0 && ref.version === undefined) return info;
       const aliased = [...aliases].flatMap(([name, theirs]) => {
         const signature = info.signatures.get(theirs);
         return signature && info.signatures.size > 1 ? [[name, signature] as const] : [];
       });
-      return {
-        ...info,
+      return amend(info, {
         version: ref.version ?? info.version,
         signatures: new Map([...info.signatures, ...aliased]),
-      };
+      });
     },
     async status(ref, context): Promise<ModelStatus> {
       const mapped = mapRef(ref, mapping);

@@ -1,5 +1,6 @@
 import { decodeImages } from "../codecs/image/decode.js";
 import { encodedImages } from "../codecs/image/encoded.js";
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext } from "../ir/backend.js";
 import { knownSignature } from "../ir/backend.js";
 import type { InferRequest, InferResponse } from "../ir/call.js";
@@ -68,8 +69,7 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
     const { signature } = request;
     const [forCall, forReply] = [castBudget("call", limits), castBudget("reply", limits)];
-    const mapped = {
-      ...request,
+    const mapped = amend(request, {
       inputs: [
         ...(await Promise.all(request.inputs.map((input) => mapInput(input, request, context, forCall)))),
         ...constants,
@@ -80,7 +80,7 @@ export function remapTensors(inner: Backend, mapping: TensorMapping): Backend {
         inputs: [],
         outputs: signature.outputs.map(({ name }) => mapOutput({ name })),
       },
-    };
+    });
     const response = await inner.infer(mapped, context);
     const known = (await knownSignature(inner, request, context))?.outputs ?? [];
     const filtered = (request.outputs?.length ?? 0) > 0;

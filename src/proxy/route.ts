@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef, ServedBy } from "../ir/call.js";
 import type { CastMode } from "../ir/cast.js";
@@ -53,8 +54,12 @@ export function createRoute(options: RouteOptions): Backend {
   function bind(request: InferRequest, { firm, observed, borrowed }: Contract): InferRequest {
     if (reachesIntoGraph(request, firm, primary.carries)) return request;
     const lent = firm.inputs.length === 0 && borrowed?.inputs.length ? borrowed.inputs : undefined;
-    const inputs = lent ? completeInputs(request.inputs, lent, fit) : request.inputs;
-    return { ...bindCall({ ...request, inputs }, firm, fit), signature: firstOfEachSide(firm, observed) };
+    const bound = bindCall(
+      lent ? { ...request, inputs: completeInputs(request.inputs, lent, fit) } : request,
+      firm,
+      fit,
+    );
+    return observed ? { ...bound, signature: firstOfEachSide(firm, observed) } : bound;
   }
 
   async function call(
@@ -96,7 +101,7 @@ export function createRoute(options: RouteOptions): Backend {
       trail.lastAsked = role;
     };
     const startMs = performance.now();
-    const answer = infer(request, { ...context, onTarget }, trail);
+    const answer = infer(request, amend(context, { onTarget }), trail);
     const result = await answer.catch(toFerryError);
     const latencyMs = performance.now() - startMs;
     const { bound, lastAsked } = trail;
@@ -145,7 +150,7 @@ export function createRoute(options: RouteOptions): Backend {
   /** Where the fallback cannot answer, even an ejected replica is worth a try. */
   function marked(ref: ModelRef, context: CallContext, stateful = false): CallContext {
     return fallback && (stateful || !fallback.coversVersion(ref))
-      ? { ...context, bypassesFallback: true }
+      ? amend(context, { bypassesFallback: true })
       : context;
   }
 

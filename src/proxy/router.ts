@@ -55,6 +55,7 @@ export function createRouter(entries: readonly RouteEntry[], others: Backend | u
   async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
     const info = await routeFor(ref).describe(ref, context);
     const listed = ref.method === undefined ? (byModel.get(ref.model) ?? []) : [];
+    if (listed.every(({ methods }) => methods.length === 0)) return info;
     const signatures = new Map(info.signatures);
     for (const { methods, backend } of listed) {
       for (const method of methods) {

@@ -1,3 +1,4 @@
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext, Feature } from "../ir/backend.js";
 import type { InferResponse, ModelRef, ServedBy } from "../ir/call.js";
 import type { Log } from "../ir/log.js";
@@ -10,7 +11,7 @@ import { fitBatch } from "./fit-batch.js";
 import { withForwardedHeaders } from "./forward-headers.js";
 import { type Hooks, withHooks } from "./hooks.js";
 import { type CachedBackend, withMetadataCache } from "./metadata-cache.js";
-import { recordAttempt, recordLookups } from "./record-attempts.js";
+import { recordAttempt } from "./record-attempts.js";
 import { carriedRef } from "./refuse-uncarried.js";
 import { mapRef, type RefMapping, remapRef } from "./remap-ref.js";
 import { remapTensors, type TensorMapping } from "./remap-tensors.js";
@@ -66,9 +67,7 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
     ? { ...reached, describe: async () => ({ signatures: soleSignature(signature) }) }
     : reached;
   // An embedded model's metadata is at hand, and changes with each version.
-  const cached = remote
-    ? recordLookups(withMetadataCache(declared, clock))
-    : { ...declared, refresh: async () => {} };
+  const cached = remote ? withMetadataCache(declared, clock) : { ...declared, refresh: async () => {} };
   const adapted = adapt(cached, { ...options, who, carries, decodesImages });
   const mapped = fitBatch(remapTensors(remapRef(adapted, options), options), limits);
   const outer: Backend = hooks ? withHooks(mapped, hooks) : mapped;
@@ -78,7 +77,7 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
     carries,
     async infer(request, context): Promise<InferResponse> {
       context.onTarget?.(role);
-      return { ...(await outer.infer(request, context)), servedBy: role };
+      return amend(await outer.infer(request, context), { servedBy: role });
     },
     refresh: async (ref, context) => cached.refresh(carriedRef(mapRef(ref, options), carries, who), context),
     coversVersion: ({ version, label }) =>

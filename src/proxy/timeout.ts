@@ -1,5 +1,6 @@
-import { setMaxListeners } from "node:events";
+import { amend } from "../ir/amend.js";
 import type { Backend, CallContext } from "../ir/backend.js";
+import { Abortable } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Clock } from "./clock.js";
 
@@ -37,23 +38,30 @@ export function within<T>(
   if (allowedMs <= 0) return Promise.reject(late());
 
   return new Promise((resolve, reject) => {
-    const controller = new AbortController();
+    const signal = new Abortable();
     const release = (): void => {
       cancelTimer();
       context.signal.removeEventListener("abort", onAbort);
     };
-    const stop = (reason: unknown): void => {
+    const succeed = (result: T): void => {
       release();
-      reject(reason);
-      controller.abort(reason);
+      resolve(result);
+    };
+    const fail = (error: unknown): void => {
+      release();
+      reject(error);
+    };
+    const stop = (reason: unknown): void => {
+      fail(reason);
+      signal.abort(reason);
     };
     const onAbort = (): void => stop(context.signal.reason);
     const cancelTimer = clock.after(allowedMs, () => stop(late()));
-    // One call may fan out to any number of attempts.
-    setMaxListeners(0, context.signal);
     context.signal.addEventListener("abort", onAbort);
-    const attempt = async (): Promise<T> =>
-      run({ ...context, signal: controller.signal, deadlineMs: nowMs + allowedMs });
-    attempt().finally(release).then(resolve, reject);
+    try {
+      run(amend(context, { signal, deadlineMs: nowMs + allowedMs })).then(succeed, fail);
+    } catch (error) {
+      fail(error);
+    }
   });
 }

@@ -1,4 +1,5 @@
 import { CidHasher, parseCid } from "../codecs/cid.js";
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { ByteRange, Store, StoredObject } from "../ir/store.js";
 import { AREAS, type Area, type Blobs } from "./blobs.js";
@@ -11,7 +12,7 @@ interface Located extends StoredObject {
 /** Makes a Store of plain storage. Each block is checked before any of it is served, in a ranged read too. */
 export function checkedStore(blobs: Blobs, { maxObjectBytes }: { readonly maxObjectBytes: number }): Store {
   /** The range in pieces of BLOCK_BYTES. If the storage ends early, the last is short or empty and fails its check. */
-  async function* readBlocks(key: string, range: ByteRange, signal: AbortSignal): AsyncIterable<Uint8Array> {
+  async function* readBlocks(key: string, range: ByteRange, signal: CallSignal): AsyncIterable<Uint8Array> {
     let parts: Uint8Array[] = [];
     let heldBytes = 0;
     let leftBytes = range.end - range.start;
@@ -30,14 +31,14 @@ export function checkedStore(blobs: Blobs, { maxObjectBytes }: { readonly maxObj
     if (leftBytes > 0) yield Buffer.concat(parts);
   }
 
-  async function readSums(key: string, start: number, count: number, signal: AbortSignal): Promise<Buffer> {
+  async function readSums(key: string, start: number, count: number, signal: CallSignal): Promise<Buffer> {
     const parts: Uint8Array[] = [];
     for await (const part of blobs.read(key, { start, end: start + count * SUM_BYTES }, signal))
       parts.push(part);
     return Buffer.concat(parts);
   }
 
-  async function locate(text: string, signal: AbortSignal): Promise<Located> {
+  async function locate(text: string, signal: CallSignal): Promise<Located> {
     signal.throwIfAborted();
     const cid = parseCid(text);
     for (const area of AREAS) {

@@ -1,6 +1,7 @@
 import type { Stats } from "node:fs";
 import { open, opendir, rename, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError, toFerryError } from "../ir/error.js";
 import { AREAS, type Blobs } from "./blobs.js";
 import { BLOCK_BYTES } from "./checksums.js";
@@ -24,7 +25,7 @@ export async function openDirectoryBlobs({ path: root, maxBytes }: DirectorySett
 
   async function* filesIn(
     folder: string,
-    signal?: AbortSignal,
+    signal?: CallSignal,
   ): AsyncIterable<{ name: string; path: string; stats: Stats }> {
     for await (const { name } of await opendir(join(root, folder))) {
       signal?.throwIfAborted();
@@ -34,7 +35,7 @@ export async function openDirectoryBlobs({ path: root, maxBytes }: DirectorySett
     }
   }
 
-  async function tidy(signal?: AbortSignal): Promise<void> {
+  async function tidy(signal?: CallSignal): Promise<void> {
     for await (const { name, path, stats } of filesIn(UPLOADS, signal))
       if (isAbandoned(name, stats.mtimeMs)) await rm(path, { force: true });
     if (maxBytes === undefined) return;
@@ -48,7 +49,7 @@ export async function openDirectoryBlobs({ path: root, maxBytes }: DirectorySett
   async function write(
     chunks: AsyncIterable<Uint8Array>,
     keyOf: () => string,
-    signal: AbortSignal,
+    signal: CallSignal,
   ): Promise<void> {
     const upload = join(root, UPLOADS, uploadName());
     const file = await open(upload, "wx");

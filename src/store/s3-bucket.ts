@@ -1,4 +1,5 @@
 import { S3 } from "@aws-sdk/client-s3";
+import type { CallSignal } from "../ir/call-signal.js";
 import type { FerryError } from "../ir/error.js";
 import { type S3Failure, s3Error } from "./s3-error.js";
 
@@ -41,14 +42,20 @@ export class S3Bucket {
 
   /** Fails with the signal's reason or a FerryError, whose cause is the library's own error. */
   async call<T>(
-    signal: AbortSignal,
+    signal: CallSignal,
     send: (client: S3, options: { abortSignal: AbortSignal }) => Promise<T>,
   ): Promise<T> {
+    signal.throwIfAborted();
+    const request = new AbortController();
+    const abort = (): void => request.abort(signal.reason);
+    signal.addEventListener("abort", abort);
     try {
-      return await send(this.#client, { abortSignal: signal });
+      return await send(this.#client, { abortSignal: request.signal });
     } catch (error) {
       signal.throwIfAborted();
       throw s3Error(error as S3Failure);
+    } finally {
+      signal.removeEventListener("abort", abort);
     }
   }
 

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { CallSignal } from "../ir/call-signal.js";
 import { AREAS } from "./blobs.js";
 import type { S3Bucket } from "./s3-bucket.js";
 
@@ -20,7 +21,7 @@ export async function sweepS3(
   bucket: S3Bucket,
   root: string,
   outputsBeforeMs: number,
-  signal: AbortSignal,
+  signal: CallSignal,
 ): Promise<void> {
   const Bucket = bucket.name;
   const uploadsBeforeMs = Date.now() - ABANDONED_MS;

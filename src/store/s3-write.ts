@@ -1,4 +1,5 @@
 import type { CompletedPart } from "@aws-sdk/client-s3";
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import type { S3Bucket } from "./s3-bucket.js";
@@ -14,7 +15,7 @@ export interface S3Write {
   readonly bucket: S3Bucket;
   readonly temporaryKey: string;
   readonly keyOf: () => string;
-  readonly signal: AbortSignal;
+  readonly signal: CallSignal;
   readonly log: Log;
 }
 

@@ -1,3 +1,4 @@
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError, toFerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import type { Blobs } from "./blobs.js";
@@ -48,12 +49,7 @@ export async function openS3Blobs(
     );
   }
 
-  async function readPiece(
-    key: string,
-    start: number,
-    end: number,
-    signal: AbortSignal,
-  ): Promise<Uint8Array> {
+  async function readPiece(key: string, start: number, end: number, signal: CallSignal): Promise<Uint8Array> {
     const request = { Bucket, Key: root + key, Range: `bytes=${start}-${end - 1}` };
     try {
       return await bucket.call(

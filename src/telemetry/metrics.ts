@@ -91,7 +91,7 @@ export function createMetrics(routes: Routes): Metrics {
       const { protocol, backend, code, durationMs, targetMs } = call;
       const labels = { model: labelOf(call.model, code === "OK"), protocol, backend };
       inFlight.dec({ protocol });
-      calls.inc({ ...labels, code });
+      calls.inc({ model: labels.model, protocol, backend, code });
       duration.observe(labels, durationMs / 1000);
       overhead.observe(labels, (durationMs - targetMs) / 1000);
       if (backend) target.observe(labels, targetMs / 1000);

@@ -104,7 +104,15 @@ function openRecord(origin: Origin, sinks: Sinks): CallRecord {
     // An upstream can fail a call before any attempt, by not giving the metadata that the call needs.
     const backend = lastTried ?? (inference && error?.fault === "upstream" ? "upstream" : "");
     const model = inference?.model.slice(0, MAX_NAME_LENGTH);
-    if (inference) metrics.end({ ...inference, backend, code, durationMs, targetMs });
+    if (inference)
+      metrics.end({
+        model: inference.model,
+        protocol: inference.protocol,
+        backend,
+        code,
+        durationMs,
+        targetMs,
+      });
     span?.end(
       { "tensorferry.model": model, "tensorferry.backend": backend, "tensorferry.request_id": requestId },
       error,

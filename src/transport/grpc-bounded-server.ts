@@ -9,6 +9,9 @@ import { tokenInterceptors } from "./tokens.js";
 /** Larger windows can deadlock two Node peers. */
 export const WINDOW_BYTES = 2 ** 20;
 
+/** Kept on the call's metadata. In a WeakMap, every call would stay in memory until the next full collection. */
+const INTAKE = "tensorferry.intake";
+
 export interface BoundedServer {
   readonly server: grpc.Server;
   intakeOf(call: { readonly metadata: grpc.Metadata }): GrpcIntake;
@@ -18,7 +21,6 @@ export interface BoundedServer {
 export function boundedServer(routes: readonly GrpcRoute[], options: ListenOptions): BoundedServer {
   const { idleTimeoutMs, transferTimeoutMs } = options.admission.limits;
   const byPath = new Map(routes.map((route) => [route.path, route]));
-  const intakes = new WeakMap<grpc.Metadata, GrpcIntake>();
   const server = new grpc.Server({
     "grpc.max_receive_message_length": options.limits.maxMessageBytes,
     "grpc.enable_channelz": 0,
@@ -29,7 +31,7 @@ export function boundedServer(routes: readonly GrpcRoute[], options: ListenOptio
     interceptors: [
       ({ path }, call) => {
         const base = call as BaseCall;
-        intakes.set(base.metadata, new GrpcIntake(base, byPath.get(path) as GrpcRoute, options));
+        base.metadata.setOpaque(INTAKE, new GrpcIntake(base, byPath.get(path) as GrpcRoute, options));
         return call as grpc.ServerInterceptingCall;
       },
       ...tokenInterceptors(options, routes),
@@ -39,7 +41,7 @@ export function boundedServer(routes: readonly GrpcRoute[], options: ListenOptio
   const inner = server as unknown as { createHttp2Server(credentials: grpc.ServerCredentials): Http2Server };
   const create = inner.createHttp2Server.bind(server);
   inner.createHttp2Server = (credentials) => tuned(create(credentials), transferTimeoutMs);
-  return { server, intakeOf: ({ metadata }) => intakes.get(metadata) as GrpcIntake };
+  return { server, intakeOf: ({ metadata }) => metadata.getOpaque(INTAKE) as GrpcIntake };
 }
 
 function tuned(server: Http2Server, lingerMs: number): Http2Server {

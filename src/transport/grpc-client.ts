@@ -1,17 +1,20 @@
 import { once } from "node:events";
 import type { Writable } from "node:stream";
 import * as grpc from "@grpc/grpc-js";
+import { amend } from "../ir/amend.js";
 import type { CallContext } from "../ir/backend.js";
-import { bytesOf } from "../ir/bytes.js";
-import { type ErrorCode, FerryError, invalid, quote, readingReply, STATUS_CODES } from "../ir/error.js";
+import { toAbortSignal } from "../ir/call-signal.js";
+import { FerryError, invalid, quote, readingReply } from "../ir/error.js";
 import type { Limits } from "../ir/limits.js";
 import type { Address } from "./address.js";
 import { FollowedCredentials } from "./client-tls.js";
 import { WINDOW_BYTES } from "./grpc-bounded-server.js";
-import type { GrpcMethod } from "./grpc-method.js";
-import { scrub, upstreamError } from "./upstream-error.js";
+import { failureOf, tellReplyHeaders, unreachable } from "./grpc-failure.js";
+import { asBuffer, type GrpcMethod, outgoing } from "./grpc-method.js";
+import { unaryCall } from "./grpc-unary-call.js";
 
 type Messages<T> = AsyncIterable<Partial<T>> | Iterable<Partial<T>>;
+type Headers = CallContext["headers"];
 type Respond = (error: grpc.ServiceError | null, reply?: Buffer) => void;
 
 const asBytes = (bytes: Buffer): Buffer => bytes;
@@ -44,18 +47,15 @@ export class GrpcClient {
     request: Partial<Req>,
     context: CallContext,
   ): Promise<Res> {
-    const bytes = method.request.encode(request);
-    return oneReply(method, context, (respond) =>
-      this.#client.makeUnaryRequest(
-        method.path,
-        bytesOf,
-        asBytes,
-        bytes,
-        metadataOf(context, this.#access),
-        optionsOf(context),
-        respond,
-      ),
+    const message = asBuffer(outgoing(method.request, request));
+    const reply = await unaryCall(
+      this.#client.getChannel(),
+      method.path,
+      message,
+      metadataOf(context, this.#access),
+      context,
     );
+    return readingReply(() => method.response.decode(reply));
   }
 
   async clientStream<Req, Res>(
@@ -66,11 +66,11 @@ export class GrpcClient {
     const failed = new AbortController();
     return oneReply(
       method,
-      { ...context, signal: AbortSignal.any([context.signal, failed.signal]) },
+      { ...context, signal: AbortSignal.any([toAbortSignal(context.signal), failed.signal]) },
       (respond) => {
         const call = this.#client.makeClientStreamRequest(
           method.path,
-          bytesOf,
+          asBuffer,
           asBytes,
           metadataOf(context, this.#access),
           optionsOf(context),
@@ -87,11 +87,11 @@ export class GrpcClient {
     request: Partial<Req>,
     context: CallContext,
   ): AsyncIterable<Res> {
-    const bytes = method.request.encode(request);
+    const bytes = outgoing(method.request, request);
     yield* manyReplies(method, context, () =>
       this.#client.makeServerStreamRequest(
         method.path,
-        bytesOf,
+        asBuffer,
         asBytes,
         bytes,
         metadataOf(context, this.#access),
@@ -108,11 +108,11 @@ export class GrpcClient {
     const failed = new AbortController();
     yield* manyReplies(
       method,
-      { ...context, signal: AbortSignal.any([context.signal, failed.signal]) },
+      { ...context, signal: AbortSignal.any([toAbortSignal(context.signal), failed.signal]) },
       () => {
         const call = this.#client.makeBidiStreamRequest(
           method.path,
-          bytesOf,
+          asBuffer,
           asBytes,
           metadataOf(context, this.#access),
           optionsOf(context),
@@ -151,30 +151,32 @@ function channelTarget({ authority, socketPath, ip }: Address): string {
 
 function oneReply<Res>(
   method: Pick<GrpcMethod<unknown, Res>, "response">,
-  { signal, onReplyHeaders }: CallContext,
+  context: CallContext,
   start: (respond: Respond) => grpc.ClientUnaryCall,
 ): Promise<Res> {
+  const { signal } = context;
   signal.throwIfAborted();
   return new Promise<Buffer>((resolve, reject) => {
     const cancel = (): void => call.cancel();
     const call = start((error, reply) => {
       signal.removeEventListener("abort", cancel);
-      if (error) reject(signal.aborted ? signal.reason : failureOf(error));
+      if (error) reject(signal.aborted ? signal.reason : failure(error));
       else resolve(reply as Buffer);
     });
-    const failureOf = watch(call, onReplyHeaders);
+    const failure = watch(call, context);
     signal.addEventListener("abort", cancel);
   }).then((reply) => readingReply(() => method.response.decode(reply)));
 }
 
 async function* manyReplies<Res>(
   method: Pick<GrpcMethod<unknown, Res>, "response">,
-  { signal, onReplyHeaders }: CallContext,
+  context: CallContext,
   start: () => grpc.ClientReadableStream<Buffer>,
 ): AsyncIterable<Res> {
+  const { signal } = context;
   signal.throwIfAborted();
   const call = start();
-  const failureOf = watch(call, onReplyHeaders);
+  const failure = watch(call, context);
   const cancel = (): void => call.cancel();
   signal.addEventListener("abort", cancel);
   // Cancelling a call that nobody reads any more still emits an error.
@@ -183,7 +185,7 @@ async function* manyReplies<Res>(
     for await (const reply of call) yield readingReply(() => method.response.decode(reply));
   } catch (error) {
     if (signal.aborted) throw signal.reason;
-    throw error instanceof FerryError ? error : failureOf(error as grpc.ServiceError);
+    throw error instanceof FerryError ? error : failure(error as grpc.ServiceError);
   } finally {
     signal.removeEventListener("abort", cancel);
     cancel();
@@ -200,7 +202,7 @@ async function send<Req>(
   call.once("status", () => ended.abort());
   for await (const request of requests) {
     if (ended.signal.aborted) return;
-    if (!call.write(method.request.encode(request)))
+    if (!call.write(outgoing(method.request, request)))
       await once(call, "drain", { signal: ended.signal }).catch(() => {});
   }
   call.end();
@@ -208,8 +210,8 @@ async function send<Req>(
 
 function metadataOf({ headers }: CallContext, access: Address["access"]): grpc.Metadata {
   const metadata = new grpc.Metadata();
-  for (const [name, values] of Object.entries({ ...headers, ...access?.headers() }))
-    for (const value of [values ?? []].flat()) {
+  for (const [name, values = []] of Object.entries(amend<Headers, Headers>(headers, access?.headers() ?? {})))
+    for (const value of typeof values === "string" ? [values] : values) {
       if (/[^ -~]/.test(value))
         throw invalid(`the header ${quote(name)} is not printable ASCII, which is all that gRPC carries`);
       metadata.add(name, value);
@@ -221,44 +223,15 @@ function optionsOf({ deadlineMs }: CallContext): grpc.CallOptions {
   return { deadline: deadlineMs };
 }
 
-function unreachable(cause?: unknown): FerryError {
-  return new FerryError("UNAVAILABLE", "the upstream cannot be reached", { fault: "upstream", cause });
-}
-
-/** Gives the reader of the call's errors. grpc-js ignores the content type, and reads a web page's first bytes as a message's length. */
+/** Gives the reader of a stream's errors. */
 function watch(
   call: Pick<grpc.ClientUnaryCall, "on">,
-  onReplyHeaders: CallContext["onReplyHeaders"],
+  context: CallContext,
 ): (error: grpc.ServiceError) => FerryError {
-  let type = "application/grpc";
-  call.on("metadata", (headers) => {
-    type = String(headers.get("content-type")[0] ?? type);
-    onReplyHeaders?.(
-      Object.fromEntries(Object.entries(headers.getMap()).map(([name, value]) => [name, String(value)])),
-    );
+  let headers: grpc.Metadata | undefined;
+  call.on("metadata", (received) => {
+    headers = received;
+    tellReplyHeaders(context, received);
   });
-  return (error) => {
-    const found = failure(error);
-    return found.tooLarge && !type.startsWith("application/grpc")
-      ? upstreamError("INTERNAL", `bad reply from the upstream: it is ${quote(type)}, not gRPC`)
-      : found;
-  };
-}
-
-function failure(error: grpc.ServiceError): FerryError {
-  const code = (STATUS_CODES[error.code] ?? "UNKNOWN") as ErrorCode;
-  const text = error.details ?? "";
-  if (code === "UNAVAILABLE" && /^(No connection established|Name resolution failed)/.test(text))
-    return unreachable(error);
-  // Nobody here cancelled, so the server dropped the call, as one does when it is stopped.
-  if (code === "CANCELLED" || /^(Received RST_STREAM|Bandwidth exhausted)/.test(text))
-    return upstreamError("UNAVAILABLE", `the upstream dropped the call: ${text}`);
-  if (code === "DEADLINE_EXCEEDED" && /^Deadline exceeded after/.test(text))
-    return upstreamError(code, "the upstream did not answer in time");
-  // grpc-js's code for these would read as a server that lacks the method.
-  if (code === "UNIMPLEMENTED" && /^(No message received|Too many responses received)/.test(text))
-    return upstreamError("INTERNAL", `bad reply from the upstream: ${text}`);
-  if (code === "RESOURCE_EXHAUSTED" && /^Received message larger than max/.test(text))
-    return new FerryError(code, scrub(text), { fault: "upstream", sent: true, tooLarge: true });
-  return upstreamError(code, text);
+  return (error) => failureOf(error, headers);
 }

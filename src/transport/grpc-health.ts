@@ -1,15 +1,35 @@
+import { createRequire } from "node:module";
 import { setTimeout as pause } from "node:timers/promises";
 import type { MethodDefinition } from "@grpc/grpc-js";
-import { service } from "grpc-health-check";
+import { toAbortSignal } from "../ir/call-signal.js";
 import { FerryError, quote } from "../ir/error.js";
-import { libraryMethod } from "./grpc-method.js";
+import { type GrpcMethod, libraryMethod } from "./grpc-method.js";
 import { asProbe, type GrpcRoute, serverStream, unary } from "./grpc-routes.js";
 
 const HEALTH = "grpc.health.v1.Health";
 const WATCH_INTERVAL_MS = 1000;
 
 type Status = "SERVING" | "NOT_SERVING" | "SERVICE_UNKNOWN";
+type Method = GrpcMethod<{ service: string }, { status: Status }>;
 type Definition = MethodDefinition<{ service: string }, { status: Status }>;
+
+/** The package brings a second protobufjs and its own schema loader, so it is loaded by the first call. */
+function healthMethod(name: "Check" | "Watch"): Method {
+  let loaded: Method | undefined;
+  const load = (): Method =>
+    (loaded ??= libraryMethod(
+      createRequire(import.meta.url)("grpc-health-check").service[name] as Definition,
+    ));
+  return {
+    path: `/${HEALTH}/${name}`,
+    get request(): Method["request"] {
+      return load().request;
+    },
+    get response(): Method["response"] {
+      return load().response;
+    },
+  };
+}
 
 /** `grpc.health.v1`, asked live. A service has its full name and, as in TF Serving, its bare one. */
 export function healthRoutes(routes: readonly GrpcRoute[], isReady: () => Promise<boolean>): GrpcRoute[] {
@@ -24,21 +44,21 @@ export function healthRoutes(routes: readonly GrpcRoute[], isReady: () => Promis
   }
 
   return [
-    unary(libraryMethod(service.Check as Definition), async ({ service: name }) => {
+    unary(healthMethod("Check"), async ({ service: name }) => {
       const status = await statusOf(name);
       if (status === "SERVICE_UNKNOWN")
         throw new FerryError("NOT_FOUND", `there is no service ${quote(name)}`);
       return { status };
     }),
-    serverStream(
-      libraryMethod(service.Watch as Definition),
-      async function* ({ service: name }, { signal }): AsyncIterable<{ status: Status }> {
-        for (let told: Status | undefined; ; await pause(WATCH_INTERVAL_MS, undefined, { signal })) {
-          const status = await statusOf(name);
-          if (status !== told) yield { status };
-          told = status;
-        }
-      },
-    ),
+    serverStream(healthMethod("Watch"), async function* ({ service: name }, context): AsyncIterable<{
+      status: Status;
+    }> {
+      const signal = toAbortSignal(context.signal);
+      for (let told: Status | undefined; ; await pause(WATCH_INTERVAL_MS, undefined, { signal })) {
+        const status = await statusOf(name);
+        if (status !== told) yield { status };
+        told = status;
+      }
+    }),
   ].map(asProbe);
 }

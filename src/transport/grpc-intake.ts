@@ -39,7 +39,7 @@ export class GrpcIntake {
     stream.once("finish", () => {
       this.#release();
       // A caller that has its status but never ends its side would keep the connection from going idle.
-      if (!stream.destroyed) this.#timeSending();
+      if (!stream.destroyed && !stream.readableEnded) this.#timeSending();
     });
     stream.once("close", () => {
       this.#release();

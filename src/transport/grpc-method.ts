@@ -2,9 +2,29 @@ import type { MethodDefinition } from "@grpc/grpc-js";
 import { bytesOf } from "../ir/bytes.js";
 import { invalid } from "../ir/error.js";
 
+/** All that grpc-js asks of a Buffer before it copies it into a frame. */
+interface Frameable {
+  readonly length: number;
+  readonly byteLength: number;
+  copy(target: Uint8Array, targetStart: number): unknown;
+}
+
+export type Outgoing = Uint8Array | Frameable;
+
 export interface MessageCodec<Decoded, Encodable = Decoded> {
   encode(message: Encodable): Uint8Array;
+  /** Saves a copy of the whole message. */
+  gather?(message: Encodable): Frameable;
   decode(bytes: Uint8Array): Decoded;
+}
+
+export function outgoing<Encodable>(codec: MessageCodec<unknown, Encodable>, message: Encodable): Outgoing {
+  return codec.gather ? codec.gather(message) : codec.encode(message);
+}
+
+/** The serializer of every call. */
+export function asBuffer(message: Outgoing): Buffer {
+  return message instanceof Uint8Array ? bytesOf(message) : (message as Buffer);
 }
 
 /** One RPC, as both its servers and its clients see it. */

@@ -5,11 +5,9 @@ import { type FerryError, STATUS_CODES } from "../ir/error.js";
 import { type ListenOptions, recordRefusal } from "./listener.js";
 
 export function textHeaders(metadata: Metadata): CallContext["headers"] {
-  return Object.fromEntries(
-    Object.entries(metadata.getMap()).filter(
-      (entry): entry is [string, string] => typeof entry[1] === "string",
-    ),
-  );
+  const headers = metadata.getMap();
+  for (const name of Object.keys(headers)) if (typeof headers[name] !== "string") delete headers[name];
+  return headers as Record<string, string>;
 }
 
 /** Records a call that an interceptor refuses, and gives the status to end it with. */

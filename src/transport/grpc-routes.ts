@@ -1,5 +1,5 @@
 import type { CallContext } from "../ir/backend.js";
-import type { GrpcMethod } from "./grpc-method.js";
+import { type GrpcMethod, type Outgoing, outgoing } from "./grpc-method.js";
 
 type Handler<In, Out> = (input: In, context: CallContext) => Out;
 
@@ -11,58 +11,62 @@ export type GrpcRoute = {
   /** Each streamed request is in use until its one reply, and not just until the next is read. */
   readonly repliesToEach?: boolean;
 } & (
-  | { readonly type: "unary"; readonly handle: Handler<Uint8Array, Promise<Uint8Array>> }
+  | { readonly type: "unary"; readonly handle: Handler<Uint8Array, Promise<Outgoing>> }
   | {
       readonly type: "clientStream";
-      readonly handle: Handler<AsyncIterable<Uint8Array>, Promise<Uint8Array>>;
+      readonly handle: Handler<AsyncIterable<Uint8Array>, Promise<Outgoing>>;
     }
-  | { readonly type: "serverStream"; readonly handle: Handler<Uint8Array, AsyncIterable<Uint8Array>> }
-  | { readonly type: "bidi"; readonly handle: Handler<AsyncIterable<Uint8Array>, AsyncIterable<Uint8Array>> }
+  | { readonly type: "serverStream"; readonly handle: Handler<Uint8Array, AsyncIterable<Outgoing>> }
+  | { readonly type: "bidi"; readonly handle: Handler<AsyncIterable<Uint8Array>, AsyncIterable<Outgoing>> }
 );
 
 export function unary<Req, Res>(
-  { path, request, response }: GrpcMethod<Req, Res>,
+  method: GrpcMethod<Req, Res>,
   handler: Handler<Req, Promise<Partial<Res>>>,
 ): GrpcRoute {
   return {
-    path,
+    path: method.path,
     type: "unary",
-    handle: async (bytes, context) => response.encode(await handler(request.decode(bytes), context)),
+    handle: async (bytes, context) =>
+      outgoing(method.response, await handler(method.request.decode(bytes), context)),
   };
 }
 
 export function clientStream<Req, Res>(
-  { path, request, response }: GrpcMethod<Req, Res>,
+  method: GrpcMethod<Req, Res>,
   handler: Handler<AsyncIterable<Req>, Promise<Partial<Res>>>,
 ): GrpcRoute {
   return {
-    path,
+    path: method.path,
     type: "clientStream",
     handle: async (messages, context) =>
-      response.encode(await handler(mapped(messages, request.decode), context)),
+      outgoing(method.response, await handler(mapped(messages, method.request.decode), context)),
   };
 }
 
 export function serverStream<Req, Res>(
-  { path, request, response }: GrpcMethod<Req, Res>,
+  method: GrpcMethod<Req, Res>,
   handler: Handler<Req, AsyncIterable<Partial<Res>>>,
 ): GrpcRoute {
   return {
-    path,
+    path: method.path,
     type: "serverStream",
-    handle: (bytes, context) => mapped(handler(request.decode(bytes), context), response.encode),
+    handle: (bytes, context) =>
+      mapped(handler(method.request.decode(bytes), context), (message) => outgoing(method.response, message)),
   };
 }
 
 export function bidiStream<Req, Res>(
-  { path, request, response }: GrpcMethod<Req, Res>,
+  method: GrpcMethod<Req, Res>,
   handler: Handler<AsyncIterable<Req>, AsyncIterable<Partial<Res>>>,
 ): GrpcRoute {
   return {
-    path,
+    path: method.path,
     type: "bidi",
     handle: (messages, context) =>
-      mapped(handler(mapped(messages, request.decode), context), response.encode),
+      mapped(handler(mapped(messages, method.request.decode), context), (message) =>
+        outgoing(method.response, message),
+      ),
   };
 }
 

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import type { Readable } from "node:stream";
 import * as grpc from "@grpc/grpc-js";
 import type { CallContext } from "../ir/backend.js";
-import { bytesOf } from "../ir/bytes.js";
 import { REQUEST_ID_HEADER } from "../ir/call-record.js";
+import { Abortable, type CallSignal, toAbortSignal } from "../ir/call-signal.js";
 import { FerryError, STATUS_CODES, toFerryError } from "../ir/error.js";
 import { boundedServer } from "./grpc-bounded-server.js";
 import type { GrpcIntake } from "./grpc-intake.js";
+import { asBuffer, type Outgoing } from "./grpc-method.js";
 import { textHeaders } from "./grpc-refusal.js";
 import type { GrpcRoute } from "./grpc-routes.js";
 import {
@@ -19,7 +20,7 @@ import {
 import { grpcServerCredentials } from "./server-tls.js";
 
 /** grpc-js picks the real class by the route's type; each has the members that its type needs. */
-type Call = grpc.ServerDuplexStream<Uint8Array, Uint8Array> & { readonly request: Uint8Array };
+type Call = grpc.ServerDuplexStream<Uint8Array, Outgoing> & { readonly request: Uint8Array };
 
 // grpc-js prints its own line on stderr for failures that it also reports to us, such as a port in use.
 if (!process.env.GRPC_VERBOSITY && !process.env.GRPC_NODE_VERBOSITY)
@@ -28,12 +29,12 @@ if (!process.env.GRPC_VERBOSITY && !process.env.GRPC_NODE_VERBOSITY)
 export async function listenGrpc(routes: readonly GrpcRoute[], options: ListenOptions): Promise<Listener> {
   const { server, intakeOf } = boundedServer(routes, options);
   for (const route of routes) {
-    const handler = (call: Call, respond: grpc.sendUnaryData<Uint8Array>): void =>
+    const handler = (call: Call, respond: grpc.sendUnaryData<Outgoing>): void =>
       void serve(route, call, intakeOf(call), respond, options);
     server.register(
       route.path,
       handler as grpc.UntypedHandleCall,
-      bytesOf,
+      asBuffer,
       (bytes: Buffer) => bytes,
       route.type,
     );
@@ -59,13 +60,13 @@ async function serve(
   route: GrpcRoute,
   call: Call,
   intake: GrpcIntake,
-  respond: grpc.sendUnaryData<Uint8Array>,
+  respond: grpc.sendUnaryData<Outgoing>,
   { openRecord }: ListenOptions,
 ): Promise<void> {
-  const controller = new AbortController();
+  const signal = new Abortable();
   const deadlineMs = Number(call.getDeadline());
   const onCancel = (): void =>
-    controller.abort(
+    signal.abort(
       Date.now() >= deadlineMs
         ? new FerryError("DEADLINE_EXCEEDED", "the caller's deadline passed")
         : new FerryError("CANCELLED", "the caller cancelled the call"),
@@ -78,7 +79,7 @@ async function serve(
   if (record) metadata.set(REQUEST_ID_HEADER, record.requestId);
   const context: CallContext = {
     record,
-    signal: controller.signal,
+    signal,
     deadlineMs: Number.isFinite(deadlineMs) ? deadlineMs : undefined,
     headers,
     setReplyHeader: (name, value) => metadata.set(name, value),
@@ -89,24 +90,25 @@ async function serve(
     const reply =
       route.type === "unary" || route.type === "serverStream"
         ? route.handle(await intake.take(call.request), context)
-        : route.handle(incoming(route, call, intake, context.signal), context);
+        : route.handle(incoming(route, call, intake, signal), context);
     if (reply instanceof Promise) {
       const message = await reply;
       call.sendMetadata(metadata);
       respond(null, message, metadata);
     } else {
+      const untilAborted = { signal: toAbortSignal(signal) };
       for await (const message of reply) {
-        context.signal.throwIfAborted();
+        signal.throwIfAborted();
         call.sendMetadata(metadata);
         if (route.repliesToEach) intake.consumed();
         written = new Promise((resolve) => call.write(message, () => resolve()));
-        if (call.writableNeedDrain) await once(call, "drain", { signal: context.signal });
+        if (call.writableNeedDrain) await once(call, "drain", untilAborted);
       }
       call.end(metadata);
     }
   } catch (thrown) {
-    record?.fail(context.signal.reason ?? thrown);
-    if (context.signal.aborted) return;
+    record?.fail(signal.reason ?? thrown);
+    if (signal.aborted) return;
     const error = toFerryError(thrown);
     const status = {
       code: STATUS_CODES.indexOf(error.code),
@@ -131,7 +133,7 @@ async function* incoming(
   route: GrpcRoute,
   call: Readable,
   intake: GrpcIntake,
-  signal: AbortSignal,
+  signal: CallSignal,
 ): AsyncIterable<Uint8Array> {
   for await (const message of call.iterator({ destroyOnReturn: false })) {
     yield await intake.take(message);

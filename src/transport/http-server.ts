@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { CallContext } from "../ir/backend.js";
-import { REQUEST_ID_HEADER } from "../ir/call-record.js";
+import { type CallRecord, REQUEST_ID_HEADER } from "../ir/call-record.js";
+import { Abortable } from "../ir/call-signal.js";
 import { FerryError, invalid, quote, toFerryError } from "../ir/error.js";
 import { admitHttp, httpTimeouts } from "./http-admission.js";
 import {
@@ -111,7 +112,7 @@ async function serve(
 ): Promise<void> {
   const record = openRecord?.(`${method} ${path}`, request.headers);
   if (record) response.setHeader(REQUEST_ID_HEADER, record.requestId);
-  const context = { ...contextOf(request, response), record };
+  const context = contextOf(request, response, record);
   try {
     if (!match) throw new FerryError("NOT_FOUND", `no such route: ${method} ${quote(path)}`);
     const ticket = admitHttp(admission, request, response, match.route);
@@ -168,13 +169,18 @@ function callerLeft(): FerryError {
   return new FerryError("CANCELLED", "the caller closed the connection");
 }
 
-function contextOf(request: IncomingMessage, response: ServerResponse): CallContext {
-  const controller = new AbortController();
+function contextOf(
+  request: IncomingMessage,
+  response: ServerResponse,
+  record: CallRecord | undefined,
+): CallContext {
+  const signal = new Abortable();
   response.once("close", () => {
-    if (!response.writableEnded) controller.abort(callerLeft());
+    if (!response.writableEnded) signal.abort(callerLeft());
   });
   return {
-    signal: controller.signal,
+    record,
+    signal,
     headers: request.headers,
     setReplyHeader: (name, value) => void response.setHeader(name, value),
   };

@@ -1,4 +1,5 @@
 // Calls in both directions between two processes, over an IPC channel with "advanced" serialization.
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import { type PackedError, packError, unpackError } from "./packed-error.js";
 
@@ -15,13 +16,13 @@ export interface Port {
   on(event: "disconnect", listener: () => void): unknown;
 }
 
-type Methods<T> = { [K in keyof T]: (argument: never, signal: AbortSignal) => unknown };
+type Methods<T> = { [K in keyof T]: (argument: never, signal: CallSignal) => unknown };
 
 /** An abort rejects the call at once, and aborts the handler's signal with the same reason. */
 export type Call<T extends Methods<T>> = <K extends keyof T & string>(
   method: K,
   argument: Parameters<T[K]>[0],
-  signal?: AbortSignal,
+  signal?: CallSignal,
 ) => Promise<Awaited<ReturnType<T[K]>>>;
 
 /** Serves `handlers` to the other side, and gives the function that calls the other side's. */
@@ -73,7 +74,7 @@ export function openChannel<Own extends Methods<Own>, Other extends Methods<Othe
       waiting.get(id)?.reject(signal?.reason);
       tell({ id, kind: "abort", error: packError(signal?.reason) });
     };
-    signal?.addEventListener("abort", abort, { once: true });
+    signal?.addEventListener("abort", abort);
     try {
       return (await new Promise((resolve, reject) => {
         waiting.set(id, { resolve, reject });

@@ -1,7 +1,9 @@
 // Embedded models that live in the primary, and a worker's view of them.
+
 import { type EmbeddedModel, loadModel, type ModelOptions } from "../fallback/load-model.js";
 import type { Feature, ModelStatus } from "../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../ir/call.js";
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import type { ModelInfo } from "../ir/signature.js";
@@ -13,9 +15,9 @@ type To<T> = { readonly handle: number; readonly request: T };
 
 export interface ModelMethods {
   openModel(settings: Settings): Promise<{ handle: number; carries: ReadonlySet<Feature>; provider: string }>;
-  infer(call: To<InferRequest>, signal: AbortSignal): Promise<InferResponse>;
-  describe(call: To<ModelRef>, signal: AbortSignal): Promise<ModelInfo>;
-  status(call: To<ModelRef>, signal: AbortSignal): Promise<ModelStatus>;
+  infer(call: To<InferRequest>, signal: CallSignal): Promise<InferResponse>;
+  describe(call: To<ModelRef>, signal: CallSignal): Promise<ModelInfo>;
+  status(call: To<ModelRef>, signal: CallSignal): Promise<ModelStatus>;
   rescan(handle: number): Promise<void>;
   providers(nothing: undefined): Map<number, string>;
   closeModel(handle: number): Promise<void>;

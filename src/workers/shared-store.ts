@@ -1,15 +1,17 @@
 // A store that lives in the primary, and a worker's view of it.
+
 import type { StoreConfig } from "../config/store-schema.js";
 import type { CallContext } from "../ir/backend.js";
+import type { CallSignal } from "../ir/call-signal.js";
 import type { ByteRange, PutOptions, Store, StoredObject } from "../ir/store.js";
 import type { Call } from "./channel.js";
 import { readStream, type StreamMethods, type Streams } from "./streams.js";
 
 export interface StoreMethods extends StreamMethods {
-  put(upload: { stream: number; options?: PutOptions }, signal: AbortSignal): Promise<StoredObject>;
+  put(upload: { stream: number; options?: PutOptions }, signal: CallSignal): Promise<StoredObject>;
   /** Gives a stream's id. */
   get(wanted: { cid: string; range?: ByteRange }): number;
-  stat(cid: string, signal: AbortSignal): Promise<StoredObject>;
+  stat(cid: string, signal: CallSignal): Promise<StoredObject>;
 }
 
 /** The other kinds keep nothing in the process, so each worker reaches them directly. */

@@ -1,4 +1,5 @@
 // Byte streams between processes. The reader asks for each piece, so a slow one holds the writer back.
+import type { CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Call } from "./channel.js";
 
@@ -60,7 +61,7 @@ async function* inPieces(chunks: Chunks): AsyncGenerator<Uint8Array, undefined> 
 export async function* readStream(
   call: Call<StreamMethods>,
   stream: number,
-  signal: AbortSignal,
+  signal: CallSignal,
 ): AsyncIterable<Uint8Array> {
   try {
     for (;;) {

@@ -8,7 +8,7 @@ import type { Config } from "../config/schema.js";
 import type { Host } from "../host.js";
 import { openStore } from "../open-store.js";
 import { startSidecar } from "../sidecar.js";
-import { keepHeapSteady } from "../steady-heap.js";
+import { tuneProcess } from "../tune-process.js";
 import { type Call, openChannel } from "./channel.js";
 import type { PrimaryMethods, WorkerMethods } from "./methods.js";
 import type { Snapshot } from "./metric-totals.js";
@@ -17,7 +17,7 @@ import { remoteModels } from "./shared-models.js";
 import { livesInPrimary, remoteStore } from "./shared-store.js";
 import { createStreams } from "./streams.js";
 
-keepHeapSteady();
+tuneProcess();
 // node:cluster ends a worker whose primary has gone, but not while a hook keeps its main thread busy.
 new Worker(new URL("../fallback/watchdog.js", import.meta.url), {
   workerData: Number(process.argv[2]),

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { packArray, packedBytes, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { amend } from "../../ir/amend.js";
 import { castTensor, widenTensor } from "../../ir/cast.js";
 import { type DType, WIDTH } from "../../ir/dtype.js";
 import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
@@ -62,7 +63,7 @@ export function decodeNDArray(name: string, array: NDArray, limits: Limits): Ten
   const values = array[field] ?? [];
   const count = dtype === "string" ? values.length : packedCount(values, dtype);
   const shape = resolveShape(name, array.shape, count, limits);
-  if (dtype === "string") return { ...stringTensor(name, shape, checkText(name, values)), binary: false };
+  if (dtype === "string") return amend(stringTensor(name, shape, checkText(name, values)), { binary: false });
   // One byte of varint can become eight.
   if (count * WIDTH[dtype] > limits.maxMessageBytes)
     throw tooLarge(tensorLabel(name), limits.maxMessageBytes);

@@ -1,4 +1,5 @@
 import type { CallContext } from "../../ir/backend.js";
+import type { CallSignal } from "../../ir/call-signal.js";
 import { type ErrorCode, FerryError } from "../../ir/error.js";
 import { DIALECTS, type Dialect, detectDialect } from "./dialect.js";
 import type { ServerMetadata } from "./wire.js";
@@ -50,7 +51,7 @@ export function dialectDetector(
   };
 }
 
-function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+function unlessAborted<T>(promise: Promise<T>, signal: CallSignal): Promise<T> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

@@ -1,4 +1,5 @@
 // What a KServe upstream does whichever transport it has: learn the server's dialect, and apply it.
+import { amend } from "../../ir/amend.js";
 import type { CallContext, Endpoint, Feature, ModelStatus } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { type ErrorCode, FerryError, quote, unsupported } from "../../ir/error.js";
@@ -47,7 +48,7 @@ export function kserveEndpoint(client: Client, settings: ContentTypes & { dialec
   ): Promise<T> {
     const dialect = await dialectOf(context);
     const attempt = (version: string | undefined): Promise<T> =>
-      send({ ...ref, version }, dialect).catch((error: unknown) =>
+      send(amend(ref, { version }), dialect).catch((error: unknown) =>
         Promise.reject(interpretError(error, dialect.errors, ref)),
       );
     if (dialect.versions === "none" && ref.version !== undefined && ref.version !== "1")

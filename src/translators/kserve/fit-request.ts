@@ -1,3 +1,4 @@
+import { amend } from "../../ir/amend.js";
 import type { InferRequest } from "../../ir/call.js";
 import { widenTensor } from "../../ir/cast.js";
 import { INTEGER_RANGE } from "../../ir/dtype.js";
@@ -23,19 +24,17 @@ export function fitRequest(
   checkParameters(request, dialect.parameters[transport]);
   const inputs = request.inputs.map((input): NamedValue => {
     const tensor = toTensor(input);
-    return {
-      ...input,
+    return amend(input, {
       value: dialect.bfloat16 ? tensor : widenTensor(tensor, { bfloat16: "float32" }),
       parameters:
         tensor.dtype === "string" ? withContentType(input.parameters, stringContentType) : input.parameters,
-    };
+    });
   });
-  return {
-    ...request,
+  return amend(request, {
     inputs,
     outputs: [...new Map(request.outputs?.map((output) => [output.name, output])).values()],
     parameters: withContentType(request.parameters, contentType),
-  };
+  });
 }
 
 /** The caller's own wins. */

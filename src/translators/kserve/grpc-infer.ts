@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { CallContext } from "../../ir/backend.js";
 import type { InferRequest } from "../../ir/call.js";
 import { recorded } from "../../ir/call-record.js";
@@ -50,8 +49,6 @@ function streamAnswerer(
 ): (bytes: Uint8Array) => Promise<Uint8Array> {
   const { request: requests, response: wrapped } = RPC.modelStreamInfer;
   const lastOfSequence = new Map<string, Promise<unknown>>();
-  // Every call in the window listens to this one signal.
-  setMaxListeners(0, context.signal);
 
   async function answerInTurn(message: ModelInferRequest, own: CallContext): Promise<ModelInferResponse> {
     const request = decodeRequest(message, services.limits);

@@ -1,6 +1,7 @@
 // ModelInfer's messages, to and from the IR.
 
 import type { ProtoMap } from "../../codecs/protobuf/schema.js";
+import { amend } from "../../ir/amend.js";
 import { type InferRequest, type InferResponse, pinnedVersion } from "../../ir/call.js";
 import { INTEGER_RANGE } from "../../ir/dtype.js";
 import { invalid, tensorLabel } from "../../ir/error.js";
@@ -36,8 +37,7 @@ export function formOf({ inputs, raw_input_contents }: ModelInferRequest): Form 
 }
 
 export function decodeRequest(message: ModelInferRequest, limits: Limits): InferRequest {
-  return {
-    ...modelRef(message.model_name, message.model_version),
+  return amend(modelRef(message.model_name, message.model_version), {
     ...splitRequestParameters(decodeParameters(message.parameters)),
     id: message.id || undefined,
     inputs: decodeTensors(message.inputs, message.raw_input_contents, limits),
@@ -45,7 +45,7 @@ export function decodeRequest(message: ModelInferRequest, limits: Limits): Infer
       name,
       parameters: carriedParameters(decodeParameters(parameters), tensorLabel(name)),
     })),
-  };
+  });
 }
 
 /** Always raw, which every server reads and every dtype fits. */

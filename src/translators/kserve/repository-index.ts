@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { Backend, CallContext, VersionStatus } from "../../ir/backend.js";
 import { FerryError } from "../../ir/error.js";
 import type { ModelIndex } from "./wire.js";
@@ -31,8 +30,6 @@ export async function repositoryIndex(
     }
   }
   const names = await backend.list(context);
-  // Every lookup listens to this one signal.
-  setMaxListeners(0, context.signal);
   const entries = (await Promise.all(names.map(entriesOf))).flat();
   return entries.filter(({ state }) => !onlyReady || state === STATE.available);
 }

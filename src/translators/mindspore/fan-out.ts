@@ -1,3 +1,4 @@
+import { amend } from "../../ir/amend.js";
 import type { Backend, CallContext } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { castTensor } from "../../ir/cast.js";
@@ -100,7 +101,7 @@ async function callGroup(
   const instances = members.map(({ instance }) => instance);
   try {
     const inputs = callInputs(instances, stacked);
-    const response = await backend.infer({ ...ref, inputs, stacked }, context);
+    const response = await backend.infer(amend(ref, { inputs, stacked }), context);
     const outputs = response.outputs.map((output) => ({ name: output.name, value: toTensor(output) }));
     return stacked ? splitOutputs(outputs, members.length) : [outputs];
   } catch (thrown) {

@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { amend } from "../../ir/amend.js";
 import { widenTensor } from "../../ir/cast.js";
 import { dtypesBySpelling, type NumericDType } from "../../ir/dtype.js";
 import { invalid, tensorLabel, unsupported } from "../../ir/error.js";
@@ -50,7 +51,7 @@ export function decodeTensor(name: string, wire: WireTensor | null, limits: Limi
   if (wire.dtype === MS_STRING || wire.dtype === MS_BYTES) {
     if (data.length > 0)
       throw invalid(`${label} holds strings, which use bytes_val, but it has values in data`);
-    return { ...stringTensor(name, shape, strings), binary: wire.dtype === MS_BYTES };
+    return amend(stringTensor(name, shape, strings), { binary: wire.dtype === MS_BYTES });
   }
   const dtype = DTYPES_BY_CODE.get(wire.dtype);
   if (!dtype) throw invalid(`${label} has the unknown dtype ${wire.dtype}`);

@@ -1,5 +1,7 @@
 // How the two servers of this protocol differ.
+
 import type { ProtoMap } from "../../codecs/protobuf/schema.js";
+import { amend } from "../../ir/amend.js";
 import type { CallContext, Endpoint } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { invalid, quote } from "../../ir/error.js";
@@ -37,7 +39,7 @@ export function withDialect(inner: Endpoint, stated: Dialect | undefined, trap?:
     const info = await inner.describe(ref, context);
     dialect = stated ?? (info.platform === OVMS_PLATFORM ? "ovms" : "tfserving");
     const platform = dialect === "ovms" ? OVMS_PLATFORM : undefined;
-    return platform === info.platform ? info : { ...info, platform };
+    return platform === info.platform ? info : amend(info, { platform });
   }
 
   async function isOvms(ref: ModelRef, context: CallContext): Promise<boolean> {

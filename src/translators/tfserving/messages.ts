@@ -1,5 +1,7 @@
 // Predict, to and from the IR.
+
 import type { ProtoMap } from "../../codecs/protobuf/schema.js";
+import { amend } from "../../ir/amend.js";
 import type { InferRequest, InferResponse } from "../../ir/call.js";
 import type { Limits } from "../../ir/limits.js";
 import type { NamedValue } from "../../ir/value.js";
@@ -8,11 +10,10 @@ import { decodeTensors, encodeTensors, type TensorForm } from "./tensor.js";
 import type { PredictRequest, PredictResponse, TensorProto } from "./wire.js";
 
 export function decodePredictRequest(message: PredictRequest, limits: Limits): InferRequest {
-  return {
-    ...decodeModelSpec(message),
+  return amend(decodeModelSpec(message), {
     inputs: decodeMap(message.inputs, limits),
     outputs: message.output_filter.map((name) => ({ name })),
-  };
+  });
 }
 
 export function encodePredictRequest(request: InferRequest): PredictRequest {

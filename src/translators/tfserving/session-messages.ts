@@ -1,4 +1,5 @@
 // SessionRun, to and from the IR.
+import { amend } from "../../ir/amend.js";
 import type { InferRequest, InferResponse } from "../../ir/call.js";
 import { invalid, quoteAll, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
@@ -22,13 +23,12 @@ export function decodeSessionRequest(message: SessionRunRequest, limits: Limits)
     if (fed.has(identity)) throw invalid(`${tensorLabel(name)} is fed more than once`);
     fed.add(identity);
   }
-  return {
-    ...decodeModelSpec(message),
+  return amend(decodeModelSpec(message), {
     inputs: decodeTensors(message.feed, limits),
     outputs: message.fetch.map((name) => ({ name })),
     targets: message.target.length > 0 ? message.target : undefined,
     graphNames: !message.tensor_name_is_alias,
-  };
+  });
 }
 
 export function encodeSessionResponse(

@@ -1,5 +1,6 @@
 // Classify, Regress and MultiInference, as plain calls. TF Serving's own Predict runs their signatures too.
 
+import { amend } from "../../ir/amend.js";
 import { type CallContext, knownSignature } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { invalid, quote, quoteAll, unsupported } from "../../ir/error.js";
@@ -34,7 +35,7 @@ function task<Result>(resultOf: (outputs: readonly NamedValue[], count: number) 
   return async ({ backend, limits }, ref, list, context) => {
     const signature = await knownSignature(backend, ref, context);
     const inputs = inputsFrom(list, signature?.inputs ?? [], limits);
-    const { outputs, version } = await backend.infer({ ...ref, inputs }, context);
+    const { outputs, version } = await backend.infer(amend(ref, { inputs }), context);
     return { model_spec: resolvedModelSpec(ref, version), result: resultOf(outputs, list.examples.length) };
   };
 }

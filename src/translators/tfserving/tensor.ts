@@ -1,4 +1,4 @@
-import { packArray, packedBytes, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
 import { type DType, type NumericDType, WIDTH } from "../../ir/dtype.js";
 import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
 import { ItemCount } from "../../ir/item-count.js";
@@ -42,18 +42,14 @@ export function encodeTensors(
 }
 
 function encodeTensor(tensor: Tensor, form: TensorForm): TensorProto {
-  const header = {
-    dtype: DATA_TYPE_OF[tensor.dtype],
-    tensor_shape: { dim: tensor.shape.map((size) => ({ size })) },
-  };
+  const dtype = DATA_TYPE_OF[tensor.dtype];
+  const tensor_shape = { dim: tensor.shape.map((size) => ({ size })) };
   // Python's make_ndarray cannot read strings from tensor_content.
-  if (tensor.dtype === "string") return { ...header, string_val: tensor.data };
+  if (tensor.dtype === "string") return { dtype, tensor_shape, string_val: tensor.data };
   const place = form === "upstream" ? placeForOvms(tensor.dtype) : form;
-  return {
-    ...header,
-    ...(place !== "typed" && { tensor_content: tensor.data }),
-    ...(place !== "content" && { [TYPED_FIELD[tensor.dtype]]: packArray(tensor) }),
-  };
+  const content = place === "typed" ? undefined : tensor.data;
+  const packed = place === "content" ? undefined : packArray(tensor);
+  return { dtype, tensor_shape, tensor_content: content, [TYPED_FIELD[tensor.dtype]]: packed };
 }
 
 function placeForOvms(dtype: NumericDType): ReplyForm {
@@ -88,13 +84,17 @@ function measure(name: string, proto: TensorProto, limits: Limits): Sized {
 /** TensorFlow overlooks values in another type's field, and runs the model on zeros. */
 function checkField(name: string, proto: TensorProto, dtype: DType): void {
   const own = dtype === "string" ? "string_val" : TYPED_FIELD[dtype];
-  const used: string[] = PACKED_FIELDS.filter((field) => packedBytes(proto[field] ?? []) > 0);
+  const used: string[] = PACKED_FIELDS.filter((field) => proto[field]?.some(isFilled));
   if (proto.string_val?.length) used.push("string_val");
   const stray = used.find((field) => field !== own);
   if (stray)
     throw invalid(
       `${tensorLabel(name)} is ${DATA_TYPES[proto.dtype]}, but has values in ${stray}; they belong in ${own} or tensor_content`,
     );
+}
+
+function isFilled(run: Uint8Array): boolean {
+  return run.length > 0;
 }
 
 function measureNumbers(name: string, proto: TensorProto, dtype: NumericDType, shape: Shape): Sized {
