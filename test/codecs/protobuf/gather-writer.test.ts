@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import protobuf from "protobufjs";
 import { expect, it } from "vitest";
-import { GatherWriter } from "../../src/codecs/protobuf/gather-writer.js";
+import { GatherWriter } from "../../../src/codecs/protobuf/gather-writer.js";
 
 const Tree = protobuf
   .parse(`syntax = "proto3";
