@@ -136,9 +136,7 @@ test("a reply is compressed as Accept-Encoding prefers, binary tensors included,
   for (const [accepted, encoding] of [
     ["gzip", "gzip"],
     ["deflate", "deflate"],
-    ["br, GZIP", "gzip"],
-    ["br, DEFLATE, gzip", undefined],
-    ["deflate, gzip, identity;q=0", "gzip"],
+    ["br, DEFLATE, gzip", "gzip"],
     ["gzip; q=0.5, deflate", "deflate"],
     ["gzip;q=0", undefined],
     ["identity, gzip;q=0.1", undefined],
@@ -152,6 +150,22 @@ test("a reply is compressed as Accept-Encoding prefers, binary tensors included,
   }
   const refusal = await http(INFER, "{}", { "accept-encoding": "gzip" });
   expect(refusal.json()).toEqual({ error: 'the body has no "inputs"' });
+});
+
+test("a large reply is compressed only for a client that prefers one encoding, or rules out a plain one", async () => {
+  const { http } = await start();
+  const body = bodyOf([10_000, 1], `[${Array(10_000).fill(1)}]`, ',"parameters":{"binary_data_output":true}');
+  for (const [accepted, encoding] of [
+    ["gzip, deflate", undefined],
+    ["gzip", "gzip"],
+    ["gzip;q=0.5, deflate", "deflate"],
+    ["gzip, deflate, identity;q=0", "gzip"],
+  ]) {
+    const { headers, bytes } = await http(INFER, body, { "accept-encoding": accepted });
+    expect(headers["content-encoding"], accepted).toBe(encoding);
+    const plain = { gzip: gunzipSync, deflate: inflateSync }[encoding]?.(bytes) ?? bytes;
+    expect(plain.subarray(Number(headers[LENGTH])).toString("hex")).toBe("0000803f".repeat(10_000));
+  }
 });
 
 test("a request means the same however it is written", async () => {
