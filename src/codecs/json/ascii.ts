@@ -1,3 +1,4 @@
+// The kernels import this file too, so it must stay valid AssemblyScript.
 export const SPACE = 0x20;
 export const QUOTE = 0x22;
 export const PLUS = 0x2b;

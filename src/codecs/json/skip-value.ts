@@ -1,9 +1,13 @@
+import type { ItemCount } from "../../ir/item-count.js";
 import { CLOSE_LIST, CLOSE_OBJECT, COLON, OPEN_LIST, OPEN_OBJECT, QUOTE } from "./ascii.js";
 import { NumberToken } from "./number-token.js";
 import type { Scanner } from "./scanner.js";
 
-/** By document and start: where long lists end. A member is passed once for each object or list around it. */
-const LIST_ENDS = new WeakMap<Buffer, Map<number, number>>();
+/**
+ * Where long lists end, since a member is passed once for each object or list around it. The keys are a document's
+ * count of items, which all its scanners share, and a list's start.
+ */
+const LIST_ENDS = new WeakMap<ItemCount, Map<number, number>>();
 const MIN_REMEMBERED_BYTES = 4096;
 
 /** Moves past one value, at any depth of nesting. `isMember` says that it is the value of an object's member. */
@@ -46,13 +50,13 @@ function doubled(stack: Uint8Array): Uint8Array<ArrayBuffer> {
  * find that without parsing a tensor twice; the grammar inside is checked when the list is read.
  */
 function leapPlainList(scanner: Scanner): boolean {
-  const { bytes, at: start } = scanner;
+  const { bytes, items, at: start } = scanner;
   if (bytes[start] !== OPEN_LIST) return false;
-  const known = LIST_ENDS.get(bytes)?.get(start);
+  const known = LIST_ENDS.get(items)?.get(start);
   const end = known ?? plainListEnd(scanner);
   if (end === undefined) return false;
   if (known === undefined && end - start >= MIN_REMEMBERED_BYTES)
-    LIST_ENDS.set(bytes, (LIST_ENDS.get(bytes) ?? new Map()).set(start, end));
+    LIST_ENDS.set(items, (LIST_ENDS.get(items) ?? new Map()).set(start, end));
   scanner.at = end;
   return true;
 }

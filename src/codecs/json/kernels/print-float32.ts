@@ -1,7 +1,7 @@
 import { DOT, LETTER_E, MINUS, PLUS, ZERO } from "../ascii";
+import { gridExponent, gridsOf, nearestDigits } from "./float32-digits";
 import { printDouble } from "./host";
-import { decimalExponent, powerOfTwo, twoPowers } from "./powers";
-import { EIGHT_DIGITS, printShort, printSign, spreadDigits } from "./print-integer";
+import { printShort, printSign, spreadDigits } from "./print-integer";
 
 const MAX_WHOLE_DIGITS = 16;
 
@@ -15,58 +15,37 @@ for (let whole = 1; whole <= MAX_WHOLE_DIGITS; whole++) {
   }
 }
 
-/**
- * The nearest decimal on the coarsest grid that has one strictly between the midpoints to the value's neighbours.
- * The margin covers the rounding here and that of a reader that goes through a double.
- */
+/** By number below 1000: its three digits, one in each byte. */
+const TRIPLES = memory.data(1000 * 4, 4);
+for (let i = 0; i < 1000; i++) store<u32>(TRIPLES + i * 4, u32(spreadDigits(i) >> 40));
+
 export function printFloat32(at: usize, bits: u32): usize {
-  const biased = i32(bits >> 23) & 0xff;
-  if (biased === 0xff) return printDouble(at, reinterpret<f32>(bits));
-  at = printSign(at, bits >> 31 !== 0);
-  if (bits << 1 === 0) {
-    store<u32>(at, ZERO | (DOT << 8) | (ZERO << 16));
-    return at + 3;
-  }
-  // The neighbours are 2^spacing away, but below a power of two half as far.
-  const spacing = max(biased, 1) - 150;
-  const size = f64x2.promote_low_f32x4(i32x4.splat(bits & 0x7fffffff));
-  const reachUp = f64x2.splat(powerOfTwo(spacing) * 0.499999);
-  const reachDown = f64x2.splat(powerOfTwo(spacing - i32(bits << 9 === 0)) * 0.499999);
-  let exponent = decimalExponent(spacing) + 1;
-  let digits = 0;
-  do digits = nearestWithin(size, reachUp, reachDown, --exponent);
-  while (digits === 0);
-  return printDecimal(at, digits, exponent);
+  const size = bits & 0x7fffffff;
+  const grids = gridsOf(size);
+  const digits = nearestDigits(size, grids);
+  if (digits !== 0) return printDecimal(printSign(at, i32(bits) < 0), digits, gridExponent(grids));
+  if (size !== 0) return printDouble(at, reinterpret<f32>(bits));
+  at = printSign(at, i32(bits) < 0);
+  store<u32>(at, ZERO | (DOT << 8) | (ZERO << 16));
+  return at + 3;
 }
 
-/**
- * The nearest multiple of 10^(exponent + 1) that is within reach, or else of 10^exponent, in the smaller unit; or 0.
- * Which of the two it will be cannot be predicted, so each has a lane.
- */
-function nearestWithin(size: v128, reachUp: v128, reachDown: v128, exponent: i32): i32 {
-  const scale = twoPowers(-exponent - 1);
-  const scaled = f64x2.mul(size, scale);
-  const digits = f64x2.floor(f64x2.add(scaled, f64x2.splat(0.5)));
-  const fits = v128.and(
-    f64x2.lt(f64x2.sub(digits, scaled), f64x2.mul(reachUp, scale)),
-    f64x2.lt(f64x2.sub(scaled, digits), f64x2.mul(reachDown, scale)),
-  );
-  // Added to 2^52, a whole number is the low bits of the sum.
-  const both = v128.and(f64x2.add(digits, f64x2.splat(4503599627370496.0)), fits);
-  const coarse = i32x4.extract_lane(both, 0);
-  return select(coarse * 10, i32x4.extract_lane(both, 2), coarse);
+function triple(size: u32): u64 {
+  return load<u32>(size << 2, TRIPLES);
 }
 
 /** `digits * 10^exponent`, for one to nine digits. One shuffle places them, the point and any zeros around them. */
 function printDecimal(at: usize, digits: u32, exponent: i32): usize {
-  const top = digits / u32(EIGHT_DIGITS);
-  const rest = spreadDigits(digits - top * u32(EIGHT_DIGITS));
-  const firstEight = u64(top) | (rest << 8);
+  // Exact quotients for nine digits, in fewer steps than the compiler's.
+  const millions = u32((u64(digits) * 1_125_899_907) >> 50);
+  const thousands = u32((u64(digits) * 1_099_511_628) >> 40);
+  const last = triple(digits - thousands * 1000);
+  const firstEight = triple(millions) | (triple(thousands - millions * 1000) << 24) | (last << 48);
   const leadingZeros = i32(ctz(firstEight)) >> 3;
-  const trailingZeros = i32(clz(rest)) >> 3;
-  const nine = i64x2.replace_lane(i64x2.splat(firstEight), 1, rest >> 56);
+  const trailingZeros = i32(clz((firstEight >> 8) | (last << 40))) >> 3;
+  const nine = i64x2.replace_lane(i64x2.splat(firstEight), 1, last >> 16);
   const point = 9 - leadingZeros + exponent;
-  if (point < -5 || point > MAX_WHOLE_DIGITS) {
+  if (u32(point + 5) > u32(MAX_WHOLE_DIGITS + 5)) {
     const count = 9 - leadingZeros - trailingZeros;
     place(at, nine, leadingZeros, 1);
     at += count + i32(count > 1);
