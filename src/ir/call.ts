@@ -59,5 +59,6 @@ export function pinnedVersion(version: string | null | undefined): string | unde
 
 /** For protocols whose versions are int64: any other version is reported as 1. */
 export function numericVersion(version: string | undefined): string {
-  return version !== undefined && /^\d{1,19}$/.test(version) && BigInt(version) < 2n ** 63n ? version : "1";
+  if (version === undefined || !/^\d{1,19}$/.test(version)) return "1";
+  return version.length < 19 || BigInt(version) < 2n ** 63n ? version : "1";
 }

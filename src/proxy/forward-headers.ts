@@ -6,7 +6,9 @@ export function withForwardedHeaders(inner: Backend, listed: readonly string[]):
   const names = listed.filter((name) => !PROPAGATED_HEADERS.includes(name));
   function filtered(context: CallContext): CallContext {
     const present = names.filter((name) => Object.hasOwn(context.headers, name));
-    return { ...context, headers: Object.fromEntries(present.map((name) => [name, context.headers[name]])) };
+    const headers =
+      present.length > 0 ? Object.fromEntries(present.map((name) => [name, context.headers[name]])) : {};
+    return { ...context, headers };
   }
   return {
     infer: (request, context) => inner.infer(request, filtered(context)),

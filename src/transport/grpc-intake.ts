@@ -8,6 +8,8 @@ import type { GrpcRoute } from "./grpc-routes.js";
 import { inflate } from "./inflate.js";
 import type { ListenOptions } from "./listener.js";
 
+const READ_EVENTS = ["data", "end", "pause", "resume"];
+
 /** The call that grpc-js gives its first interceptor. Its public side shows neither lengths nor the encoding. */
 export interface BaseCall extends ServerInterceptingCallInterface {
   readonly stream: ServerHttp2Stream;
@@ -44,6 +46,8 @@ export class GrpcIntake {
     stream.once("close", () => {
       this.#release();
       clearTimeout(this.#sendTimer);
+      // A closed stream stays in memory until a full collection, and these would keep the whole call there too.
+      for (const event of READ_EVENTS) stream.removeAllListeners(event);
     });
     this.#orRefuse(() => {
       this.#ticket = options.admission.admit(route.probe);

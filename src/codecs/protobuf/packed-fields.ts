@@ -69,18 +69,18 @@ function fieldsWithUnpacked(
   fields: ReadonlyMap<number, ArrayField>,
 ): [id: number, packedRuns: number][] {
   const packedRuns: number[] = [];
-  const unpacked = new Set<number>();
+  let unpacked: Set<number> | undefined;
   for (const reader = protobuf.Reader.create(bytes); reader.pos < reader.len; ) {
     const tag = reader.uint32();
     const [id, wireType] = [tag >>> 3, tag & 7];
     const field = fields.get(id);
     if (field && wireType === LENGTH_DELIMITED) packedRuns[id] = (packedRuns[id] ?? 0) + 1;
-    else if (field?.elementWireType === wireType) unpacked.add(id);
+    else if (field?.elementWireType === wireType) unpacked = (unpacked ?? new Set()).add(id);
     // Skipping it, as protobuf does, would leave a tensor of zeros under TensorFlow's fill rule.
     else if (field) throw new Error(`${field.name} has wire type ${wireType}`);
     reader.skipType(wireType, 0, id);
   }
-  return [...unpacked].map((id) => [id, packedRuns[id] ?? 0]);
+  return unpacked ? [...unpacked].map((id) => [id, packedRuns[id] ?? 0]) : [];
 }
 
 /** The packed form of a field is its elements' bytes end to end, without their tags. */

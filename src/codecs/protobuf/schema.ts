@@ -11,6 +11,11 @@ export const PROTOS = fileURLToPath(new URL("../../../protos/", import.meta.url)
 /** A 64-bit field. It decodes as a Long object and encodes from any of these; `String()` and `Number()` read it. */
 export type Int64 = string | number | { readonly low: number; readonly high: number };
 
+/** `Number()`, without its detour through decimal text. */
+export function int64ToNumber(value: Int64): number {
+  return typeof value === "object" && value.high === 0 ? value.low >>> 0 : Number(value);
+}
+
 /** A map field. Read it with `Object.entries` and build it with `Object.fromEntries`, which are safe for any key. */
 export type ProtoMap<T> = Readonly<Record<string, T>>;
 

@@ -13,7 +13,6 @@ import { modelRef } from "./metadata.js";
 import {
   carriedParameters,
   joinRequestParameters,
-  NO_PARAMETERS,
   parameterLabel,
   splitRequestParameters,
 } from "./parameters.js";
@@ -147,11 +146,9 @@ function decodeParameters(parameters: ProtoMap<InferParameter>): Parameters {
 }
 
 function encodeParameters(parameters: Parameters | undefined, owner: string): ProtoMap<InferParameter> {
+  if (!parameters?.size) return {};
   return Object.fromEntries(
-    [...(parameters ?? NO_PARAMETERS)].map(([key, value]) => [
-      key,
-      encodeParameter(value, parameterLabel(key, owner)),
-    ]),
+    [...parameters].map(([key, value]) => [key, encodeParameter(value, parameterLabel(key, owner))]),
   );
 }
 

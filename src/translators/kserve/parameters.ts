@@ -23,6 +23,7 @@ export function parameterLabel(key: string, owner: string): string {
 
 /** The parameters that belong in the IR. */
 export function carriedParameters(parameters: Parameters, owner: string): Parameters | undefined {
+  if (parameters.size === 0) return undefined;
   const refused = [...parameters.keys()].find((key) => REFUSED.has(key));
   if (refused) throw unsupported(`${parameterLabel(refused, owner)} is not supported`);
   return without(parameters, FRAMING);

@@ -1,4 +1,5 @@
 import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { int64ToNumber } from "../../codecs/protobuf/schema.js";
 import { bytesOf } from "../../ir/bytes.js";
 import { type DType, dtypesBySpelling, WIDTH } from "../../ir/dtype.js";
 import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../../ir/error.js";
@@ -66,7 +67,7 @@ export function decodeHead({ name, datatype, shape }: TensorMetadata, limits: Li
     throw invalid(
       `${tensorLabel(name)} has datatype ${quote(datatype)}; the known ones are ${quoteAll(DTYPE.keys())}`,
     );
-  return { name, dtype, shape: checkShape(name, shape.map(Number), limits) };
+  return { name, dtype, shape: checkShape(name, shape.map(int64ToNumber), limits) };
 }
 
 /** `strings` runs over all the tensors of a message. */
@@ -114,7 +115,7 @@ export function hasContentsField({ dtype }: Tensor): boolean {
 }
 
 export function filledFields(contents: InferTensorContents | null): ContentsField[] {
-  return CONTENTS_FIELDS.filter((field) => contents?.[field]?.length);
+  return contents ? CONTENTS_FIELDS.filter((field) => contents[field]?.length) : [];
 }
 
 export function decodeContents(

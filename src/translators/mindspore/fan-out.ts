@@ -59,7 +59,7 @@ export async function fanOut<Sent>(
   const groups = groupInstances(outcomes, specs);
   // Telling a bad instance from the rest of its stack takes a second call for each.
   await runBounded(info.idempotent === false ? groups.flatMap(singly) : groups, run);
-  await runBounded(failed.flatMap(singly), run);
+  if (failed.length > 0) await runBounded(failed.flatMap(singly), run);
   context.record?.fail(outcomes.find((outcome) => outcome instanceof FerryError));
   return outcomes;
 }
@@ -139,5 +139,5 @@ async function runBounded(groups: readonly Group[], run: (group: Group) => Promi
   const work = async (): Promise<void> => {
     for (const group of queue) await run(group);
   };
-  await Promise.all(Array.from({ length: Math.min(groups.length, MAX_CONCURRENT_CALLS) }, work));
+  await Promise.all(groups.slice(0, MAX_CONCURRENT_CALLS).map(work));
 }

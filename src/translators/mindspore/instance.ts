@@ -32,9 +32,11 @@ export function layoutOf(instance: Instance): string {
 
 export function tensorsByName(instances: readonly Instance[]): Map<string, Item[]> {
   const rows = new Map<string, Item[]>();
-  for (const item of instances.flat()) {
-    if (!rows.has(item.name)) rows.set(item.name, []);
-    rows.get(item.name)?.push(item);
+  for (const instance of instances) {
+    for (const item of instance) {
+      if (!rows.has(item.name)) rows.set(item.name, []);
+      rows.get(item.name)?.push(item);
+    }
   }
   return rows;
 }

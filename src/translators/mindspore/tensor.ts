@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { int64ToNumber } from "../../codecs/protobuf/schema.js";
 import { amend } from "../../ir/amend.js";
 import { widenTensor } from "../../ir/cast.js";
 import { dtypesBySpelling, type NumericDType } from "../../ir/dtype.js";
@@ -45,7 +46,7 @@ export function decodeTensor(name: string, wire: WireTensor | null, limits: Limi
   const label = tensorLabel(name);
   if (!wire) throw invalid(`${label} has no value`);
   if (wire.shm_data) throw unsupported(`${label} uses shm_data; shared memory is not supported`);
-  const shape = checkShape(name, wire.shape?.dims.map(Number) ?? [], limits);
+  const shape = checkShape(name, wire.shape?.dims.map(int64ToNumber) ?? [], limits);
   const strings = wire.bytes_val ?? [];
   const data = wire.data?.length ? wire.data : new Uint8Array();
   if (wire.dtype === MS_STRING || wire.dtype === MS_BYTES) {

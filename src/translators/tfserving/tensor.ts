@@ -1,4 +1,5 @@
 import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
+import { int64ToNumber } from "../../codecs/protobuf/schema.js";
 import { type DType, type NumericDType, WIDTH } from "../../ir/dtype.js";
 import { invalid, tensorLabel, tooLarge } from "../../ir/error.js";
 import { ItemCount } from "../../ir/item-count.js";
@@ -76,7 +77,11 @@ function measure(name: string, proto: TensorProto, limits: Limits): Sized {
     throw invalid(
       `${tensorLabel(name)} has dtype ${DATA_TYPES[proto.dtype] ?? proto.dtype}, which is not supported`,
     );
-  const shape = checkShape(name, proto.tensor_shape?.dim.map(({ size }) => Number(size)) ?? [], limits);
+  const shape = checkShape(
+    name,
+    proto.tensor_shape?.dim.map(({ size }) => int64ToNumber(size)) ?? [],
+    limits,
+  );
   checkField(name, proto, dtype);
   return dtype === "string" ? measureStrings(name, proto, shape) : measureNumbers(name, proto, dtype, shape);
 }
