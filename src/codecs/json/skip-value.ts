@@ -1,6 +1,7 @@
 import type { ItemCount } from "../../ir/item-count.js";
 import { CLOSE_LIST, CLOSE_OBJECT, COLON, OPEN_LIST, OPEN_OBJECT, QUOTE } from "./ascii.js";
 import { NumberToken } from "./number-token.js";
+import { RunReader } from "./run-reader.js";
 import type { Scanner } from "./scanner.js";
 
 /**
@@ -9,17 +10,27 @@ import type { Scanner } from "./scanner.js";
  */
 const LIST_ENDS = new WeakMap<ItemCount, Map<number, number>>();
 const MIN_REMEMBERED_BYTES = 4096;
+/** A run fills a whole window, which a short value would not repay. */
+const NUMBERS_BEFORE_RUNS = 256;
 
 /** Moves past one value, at any depth of nesting. `isMember` says that it is the value of an object's member. */
 export function skipValue(scanner: Scanner, isMember: boolean): void {
   let closers = new Uint8Array(16);
   let depth = 0;
   let token: NumberToken | undefined;
+  let numbers = 0;
+  let runs: RunReader | undefined;
   for (let member = isMember; ; ) {
     const kind = scanner.kind();
     let entered = false;
-    if (kind === "number") token = (token ?? new NumberToken()).scan(scanner);
-    else if (kind === "string") scanner.skipString();
+    if (kind === "number") {
+      token = (token ?? new NumberToken()).scan(scanner);
+      if (++numbers > NUMBERS_BEFORE_RUNS && closers[depth - 1] === CLOSE_LIST) {
+        // With nowhere to store the numbers, a run only checks them.
+        runs ??= new RunReader("float32", new Uint8Array(0));
+        numbers += runs.read(scanner, numbers, -1, 0);
+      }
+    } else if (kind === "string") scanner.skipString();
     else if (kind === "boolean") scanner.boolean();
     else if (kind === "null") scanner.word("null");
     else if (!(member && leapPlainList(scanner))) {

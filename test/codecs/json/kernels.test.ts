@@ -7,8 +7,8 @@ import { Nesting } from "../../../src/codecs/json/nesting.js";
 import { Scanner } from "../../../src/codecs/json/scanner.js";
 import { INTEGER_RANGE, WIDTH } from "../../../src/ir/dtype.js";
 import { ARRAY_CLASS } from "../../../src/ir/elements.js";
-import { check, damaged } from "../arbitraries.js";
-import { OPTIONS, read, values, vector, write } from "./support.js";
+import { check, damaged, unlessRefused } from "../arbitraries.js";
+import { OPTIONS, parse, read, values, vector, write } from "./support.js";
 
 const spread = (length) => Uint32Array.from({ length }, (_, i) => Math.imul(i + 1, 0x9e3779b1));
 const ROOM = " ".repeat(100);
@@ -100,6 +100,18 @@ test("damaged, cut and ragged lists give the same error, at the same place", () 
       expectSameWalk(Buffer.concat([text, Buffer.from(ROOM)]), dtype),
     ),
     1500,
+  );
+});
+
+test("a long list that is a whole document is refused just when JSON.parse refuses it", () => {
+  const tails = fc.constant(Buffer.from('1.5,-2e3, 4],[5,6,{"a":7,"b":8},9,10'));
+  check(
+    fc.property(damaged(tails, fc.constantFrom(...Buffer.from("[]{}, .0-e"))), (tail) => {
+      const text = `[[${"1,".repeat(300)}${tail},0${ROOM}]]`;
+      if (unlessRefused(() => parse(text))) expect(JSON.parse(text)).toBeInstanceOf(Array);
+      else expect(() => JSON.parse(text)).toThrow(SyntaxError);
+    }),
+    400,
   );
 });
 
