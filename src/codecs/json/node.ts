@@ -6,17 +6,20 @@ import { CLOSE_LIST, CLOSE_OBJECT, COLON } from "./ascii.js";
 import { NumberToken } from "./number-token.js";
 import { readString } from "./read-string.js";
 import { type JsonKind, KIND_PHRASE, Scanner } from "./scanner.js";
-import { skipValue } from "./skip-value.js";
+import { leapWholeList, skipValue } from "./skip-value.js";
 
 /**
- * Finds the document's one value. The insides of strings, and of members that are lists without strings or
- * objects, are checked only when they are read.
+ * Finds the document's one value. The insides of strings are checked only when they are read, and so are those of
+ * a list without strings or objects that is a member, or is long and the whole document.
  */
 export function parseJson(bytes: Uint8Array, options: { allowTrailing?: boolean } = {}): JsonNode {
   const hasBom = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
   const scanner = new Scanner(bytesOf(bytes), hasBom ? 3 : 0, bytes.length, "the body");
   if (scanner.peek() < 0) throw invalid("the body is empty, but a JSON document is expected");
-  const node = takeNode(scanner, false);
+  const start = scanner.at;
+  const node = leapWholeList(scanner)
+    ? new JsonNode("array", scanner.bytes, start, scanner.at, scanner.items)
+    : takeNode(scanner, false);
   if (!options.allowTrailing) scanner.expectEnd();
   return node;
 }

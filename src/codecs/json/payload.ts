@@ -1,4 +1,5 @@
 // JSON documents to and from the other kinds of value.
+
 import { bytesOf, joinBytes } from "../../ir/bytes.js";
 import { invalid, quote, tensorLabel, tooLarge } from "../../ir/error.js";
 import { DEFAULT_LIMITS, type Limits } from "../../ir/limits.js";
@@ -9,6 +10,7 @@ import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, TableValue } from "../../ir/value.js";
 import { type JsonNode, parseJson } from "./node.js";
 import { inferDType, type ReadOptions, readTensor } from "./read-tensor.js";
+import { skipValue } from "./skip-value.js";
 import { JsonWriter } from "./writer.js";
 
 /** pandas' names for a table as a list of rows, and as an object of columns. */
@@ -109,7 +111,13 @@ export function writeObject(members: readonly (readonly [name: string, json: Uin
 /** The document that the bytes hold, if they hold one. */
 export function tryParseJson(bytes: Uint8Array): JsonNode | undefined {
   try {
-    return parseJson(bytes);
+    const node = parseJson(bytes);
+    if (node.kind !== "array") return node;
+    // A long list has only been leapt over.
+    const scanner = node.scanner("the list");
+    skipValue(scanner, false);
+    scanner.expectEnd();
+    return node;
   } catch {
     return undefined;
   }

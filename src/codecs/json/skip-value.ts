@@ -9,7 +9,7 @@ import type { Scanner } from "./scanner.js";
  * count of items, which all its scanners share, and a list's start.
  */
 const LIST_ENDS = new WeakMap<ItemCount, Map<number, number>>();
-const MIN_REMEMBERED_BYTES = 4096;
+const LONG_LIST_BYTES = 4096;
 /** A run fills a whole window, which a short value would not repay. */
 const NUMBERS_BEFORE_RUNS = 256;
 
@@ -66,7 +66,7 @@ function leapPlainList(scanner: Scanner): boolean {
   const known = LIST_ENDS.get(items)?.get(start);
   const end = known ?? plainListEnd(scanner);
   if (end === undefined) return false;
-  if (known === undefined && end - start >= MIN_REMEMBERED_BYTES)
+  if (known === undefined && end - start >= LONG_LIST_BYTES)
     LIST_ENDS.set(items, (LIST_ENDS.get(items) ?? new Map()).set(start, end));
   scanner.at = end;
   return true;
@@ -83,6 +83,21 @@ function plainListEnd(scanner: Scanner): number | undefined {
   if (last < 0 || plain.includes(OPEN_OBJECT) || (brace < 0 && !isKeyAt(scanner, start + plain.length)))
     return undefined;
   return start + last + 1;
+}
+
+/** The same leap for a document that is one long list, which ends at its last `]`. */
+export function leapWholeList(scanner: Scanner): boolean {
+  const rest = scanner.bytes.subarray(scanner.at, scanner.end);
+  if (
+    rest[0] !== OPEN_LIST ||
+    rest.length < LONG_LIST_BYTES ||
+    rest.includes(QUOTE) ||
+    rest.includes(OPEN_OBJECT)
+  )
+    return false;
+  const last = rest.lastIndexOf(CLOSE_LIST);
+  if (last >= 0) scanner.at += last + 1;
+  return last >= 0;
 }
 
 function isKeyAt(scanner: Scanner, offset: number): boolean {
