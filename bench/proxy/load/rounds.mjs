@@ -17,7 +17,7 @@ export async function interleave(contenders, roundCount, takeTurn) {
   return results;
 }
 
-/** Gives each process the same number of small calls, shared among the protocols that it will be measured on. */
+/** Gives each process small calls in each protocol that it will be measured on, so that the JIT has done its work. */
 export async function warmUp(contenders) {
   async function warm(side) {
     const protocols = new Set(
@@ -26,7 +26,7 @@ export async function warmUp(contenders) {
     for (const protocol of protocols)
       await closedLoop(side, callOf(protocol, "small"), {
         concurrency: 16,
-        minCalls: WARM_UP_CALLS / protocols.size,
+        minCalls: WARM_UP_CALLS,
       });
   }
   await Promise.all([...new Set(contenders.map(({ side }) => side))].map(warm));

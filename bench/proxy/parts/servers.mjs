@@ -34,11 +34,12 @@ async function measure({ name, title }, options) {
     side: await startSidecar(server, "kserve", options.profile),
     protocol: "v2",
   };
+  const floor = { title: `${title}'s gRPC port, binary`, side: server, protocol: "kserve" };
   await warmUp([through]);
   const results = [];
   for (const load of chosen(CASES, options)) {
-    const [baseline, ours] = await race([own, through], { ...load, rounds: options.rounds });
-    results.push(baseline, { ...ours, baseline });
+    const [baseline, ours, direct] = await race([own, through, floor], { ...load, rounds: options.rounds });
+    results.push(baseline, { ...ours, baseline, isJudged: true }, { ...direct, baseline });
   }
   await stopAll();
   return { results, note: `Ran ${server.release}.` };
@@ -49,7 +50,7 @@ export async function servers(options) {
   for (const server of SERVERS) {
     const { results, note } = await measure(server, options);
     const cases = results
-      .filter(({ workload, baseline }) => workload === "image" && baseline)
+      .filter(({ workload, isJudged }) => workload === "image" && isJudged)
       .map(({ rounds, baseline }) => ({ ratio: ratioOf(rounds, baseline.rounds, "p50Ms") }));
     const title = `Latency of the image as JSON through the sidecar, against ${server.title}'s own JSON port`;
     all.push(...results);
