@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { callOf } from "../bench/proxy/load/call.mjs";
+import { figuresOf } from "../bench/proxy/load/rounds.mjs";
 import { percentile, ratioOf, summarize } from "../bench/proxy/load/statistics.mjs";
 import { judge } from "../bench/proxy/report/targets.mjs";
 import { frame } from "../bench/proxy/wire/grpc.mjs";
@@ -42,4 +43,12 @@ test("a target is judged by its worst case, and is not met by none", () => {
   );
   expect(results).toEqual(["met", "**MISSED**", "**MISSED**", "met"]);
   expect(judge("", { atMost: 1 }, []).result).toBe("not run");
+});
+
+it("weighs the turns of a round by their calls", () => {
+  const turns = [
+    { latenciesMs: [1, 2, 3], elapsedMs: 6, cpuMs: 3, peakMb: 10 },
+    { latenciesMs: [14], elapsedMs: 14, cpuMs: 9, peakMb: 12 },
+  ];
+  expect(figuresOf(turns)).toEqual({ p50Ms: 2, p99Ms: 14, perSecond: 200, cpuMs: 3, peakMb: 12 });
 });

@@ -15,7 +15,7 @@ import { GRPC } from "./wire/protocols.mjs";
 import { WORKLOADS } from "./workloads.mjs";
 
 const PARTS = {
-  pairs: { run: pairs, rounds: 7 },
+  pairs: { run: pairs, rounds: 5 },
   json: { run: json, rounds: 5 },
   codec: { run: codec, rounds: 9 },
   servers: { run: servers, rounds: 5 },

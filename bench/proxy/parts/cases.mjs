@@ -4,13 +4,17 @@ const TURN_MS = 150;
 /** These are the first to reach the loops over many values, so their uncounted turn leaves time for the JIT. */
 const WARM_UP_MS = { thumbnail: 500, tokens: 500, strings: 500 };
 
-/** A workload at each concurrency. A turn lasts `durationMs`, and at least `callsEach` calls for each caller. */
-export function casesOf(workload, { concurrencies = [1, 16], callsEach = 2, durationMs = TURN_MS } = {}) {
+/** A workload at each concurrency. A turn lasts `durationMs`, and at least `callsEach` calls for each caller. A round has `turns` of them. */
+export function casesOf(
+  workload,
+  { concurrencies = [1, 16], callsEach = 2, durationMs = TURN_MS, turns } = {},
+) {
   return concurrencies.map((concurrency) => ({
     workload,
     concurrency,
     minCalls: callsEach * concurrency,
     durationMs,
+    turns,
     warmUpMs: WARM_UP_MS[workload],
   }));
 }

@@ -39,7 +39,7 @@ export function grpc(options) {
 
 export async function large(options) {
   const cases = [
-    ...casesOf("image10", { callsEach: 1, durationMs: 300 }),
+    ...casesOf("image10", { callsEach: 1, durationMs: 300, turns: 2 }),
     // Four calls of 60 MB are all that the default limit on bytes in flight lets in.
     ...casesOf("image100", { concurrencies: [1, 4], callsEach: 1, durationMs: 500 }),
   ];

@@ -8,7 +8,10 @@ import { WORKLOADS } from "../workloads.mjs";
 import { casesOf, chosen, raceCases } from "./cases.mjs";
 
 const LIMITS = { image: 1.25, small: 1.35 };
-const CASES = [...casesOf("small"), ...casesOf("image", { durationMs: 200 })];
+const CASES = [
+  ...casesOf("small", { durationMs: 70, turns: 8 }),
+  ...casesOf("image", { durationMs: 150, turns: 4 }),
+];
 const NAMES = Object.keys(GRPC);
 const ALL_PAIRS = NAMES.flatMap((to) => NAMES.map((from) => [from, to]));
 

@@ -98,7 +98,9 @@ function wantedOutputs(request: InferRequest): string[] {
 }
 
 function graphNamesByKey(specs: readonly TensorSpec[] = []): ReadonlyMap<string, string> {
-  return new Map(specs.flatMap(({ name, graphName }) => (graphName ? [[name, graphName]] : [])));
+  const names = new Map<string, string>();
+  for (const { name, graphName } of specs) if (graphName) names.set(name, graphName);
+  return names;
 }
 
 /** In a graph, `x` and `x:0` are the same tensor. */
