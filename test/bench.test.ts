@@ -45,7 +45,7 @@ test("a target is judged by its worst case, and is not met by none", () => {
   expect(judge("", { atMost: 1 }, []).result).toBe("not run");
 });
 
-it("weighs the turns of a round by their calls", () => {
+test("weighs the turns of a round by their calls", () => {
   const turns = [
     { latenciesMs: [1, 2, 3], elapsedMs: 6, cpuMs: 3, peakMb: 10 },
     { latenciesMs: [14], elapsedMs: 14, cpuMs: 9, peakMb: 12 },
