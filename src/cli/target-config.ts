@@ -36,7 +36,7 @@ const SERVING_KEYS = [
 const MAPPING_KEYS = Object.keys(mappingShape(z.string()));
 
 /** HOST:PORT counts as one, so that its error is about the missing scheme and not about a missing file. */
-export function isUrl(target: string): boolean {
+function isUrl(target: string): boolean {
   return target.includes("://") || /^[\w.-]+:\d+$/.test(target);
 }
 

@@ -4,7 +4,7 @@ import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { isObject } from "../codecs/json/is-object.js";
 
-export function unknownKey(key: string, validKeys: readonly string[]): string {
+function unknownKey(key: string, validKeys: readonly string[]): string {
   return `unknown key; the nearest valid key is "${closest(key, [...validKeys])}"`;
 }
 

@@ -5,7 +5,7 @@ import { fraction, orFalse, section, shorthand, wholeNumber } from "./fields.js"
 import { headerName } from "./security-schema.js";
 import type { UpstreamConfig } from "./upstream-schema.js";
 
-export const DEFAULT_SHADOW_DIR = "tensorferry-shadow";
+const DEFAULT_SHADOW_DIR = "tensorferry-shadow";
 
 const share = fraction(1).default(1).describe("The part of all calls to take, from 0 to 1");
 const maxBytes = wholeNumber(1)

@@ -3,6 +3,13 @@ export interface TypedArrayClass<T> {
   new (buffer: ArrayBuffer, byteOffset: number, length: number): T;
 }
 
+/** Bytes that are not yet in one piece. It has the members of a Buffer that grpc-js uses to frame a message. */
+export interface Gathered {
+  readonly length: number;
+  readonly byteLength: number;
+  copy(target: Uint8Array, targetStart: number): void;
+}
+
 /** A typed array over `bytes`, for reading. It copies only when they are unaligned. */
 export function viewAs<T>(type: TypedArrayClass<T>, bytes: Uint8Array): T {
   const aligned = bytes.byteOffset % type.BYTES_PER_ELEMENT === 0 ? bytes : new Uint8Array(bytes);
@@ -17,4 +24,11 @@ export function bytesOf(view: ArrayBufferView): Buffer {
 /** Joins chunks; a lone chunk is returned as it is. */
 export function joinBytes(chunks: readonly Uint8Array[]): Buffer {
   return chunks.length === 1 ? bytesOf(chunks[0] as Uint8Array) : Buffer.concat(chunks);
+}
+
+/** Gives the offset after the copy. Short copies are quicker in a loop than through the view that a native copy needs. */
+export function copyBytes(from: Uint8Array, start: number, end: number, to: Uint8Array, at: number): number {
+  if (end - start > 48) to.set(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at);
+  else for (let i = start, out = at; i < end; i++) to[out++] = from[i] as number;
+  return at + end - start;
 }

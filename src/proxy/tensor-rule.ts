@@ -28,7 +28,7 @@ export interface TensorRule {
   readonly dtype?: DType;
 }
 
-export function changesData({ name: _, ...steps }: TensorRule): boolean {
+function changesData({ name: _, ...steps }: TensorRule): boolean {
   return Object.values(steps).some((step) => step !== undefined);
 }
 

@@ -1,20 +1,13 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
-import { bytesOf } from "../ir/bytes.js";
+import { bytesOf, type Gathered } from "../ir/bytes.js";
 import { invalid } from "../ir/error.js";
 
-/** All that grpc-js asks of a Buffer before it copies it into a frame. */
-interface Frameable {
-  readonly length: number;
-  readonly byteLength: number;
-  copy(target: Uint8Array, targetStart: number): unknown;
-}
-
-export type Outgoing = Uint8Array | Frameable;
+export type Outgoing = Uint8Array | Gathered;
 
 export interface MessageCodec<Decoded, Encodable = Decoded> {
   encode(message: Encodable): Uint8Array;
   /** Saves a copy of the whole message. */
-  gather?(message: Encodable): Frameable;
+  gather?(message: Encodable): Gathered;
   decode(bytes: Uint8Array): Decoded;
 }
 

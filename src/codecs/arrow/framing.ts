@@ -22,7 +22,7 @@ export interface Message {
 export type Frame = Message | Uint8Array;
 
 /** Splits IPC data into frames, however it is cut into chunks. */
-export class Framing {
+class Framing {
   ended = false;
   #rest: Uint8Array = new Uint8Array();
   readonly #steps = this.#parse();

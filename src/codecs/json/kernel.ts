@@ -74,8 +74,4 @@ function load(): Kernel {
   };
 }
 
-/** Short copies are quicker in a loop than through the view that a native copy needs. */
-export function copyBytes(from: Uint8Array, start: number, end: number, to: Uint8Array, at: number): void {
-  if (end - start > 48) to.set(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at);
-  else for (let i = start; i < end; i++) to[at++] = from[i] as number;
-}
+export { copyBytes } from "../../ir/bytes.js";

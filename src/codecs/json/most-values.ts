@@ -1,4 +1,5 @@
-import { copyBytes, kernel } from "./kernel.js";
+import { copyBytes } from "../../ir/bytes.js";
+import { kernel } from "./kernel.js";
 import type { JsonNode } from "./node.js";
 
 const MIN_COUNTED_BYTES = 2048;

@@ -1,8 +1,8 @@
-import { bytesOf } from "../../ir/bytes.js";
+import { bytesOf, copyBytes } from "../../ir/bytes.js";
 import { isFloat, WIDTH } from "../../ir/dtype.js";
 import { elementsOf } from "../../ir/elements.js";
 import type { NumericTensor } from "../../ir/tensor.js";
-import { copyBytes, kernel } from "./kernel.js";
+import { kernel } from "./kernel.js";
 
 /** A double and `],[` take fewer. */
 const MAX_VALUE_BYTES = 32;

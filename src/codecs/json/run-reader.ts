@@ -1,5 +1,6 @@
+import { copyBytes } from "../../ir/bytes.js";
 import { type IntegerDType, WIDTH } from "../../ir/dtype.js";
-import { copyBytes, kernel } from "./kernel.js";
+import { kernel } from "./kernel.js";
 import type { Scanner } from "./scanner.js";
 
 /** Less text than this is read before the kernel would have started. */

@@ -1,16 +1,8 @@
 import protobuf from "protobufjs";
+import { copyBytes, type Gathered } from "../../ir/bytes.js";
 
 /** Below this, keeping a reference costs more than copying twice. */
 const MIN_REFERENCED_BYTES = 1024;
-/** Below this, a loop is quicker than making a view. */
-const MIN_NATIVE_COPY_BYTES = 64;
-
-/** An encoded message that is not yet in one piece. It has the members of a Buffer that grpc-js uses to frame one. */
-export interface Gathered {
-  readonly length: number;
-  readonly byteLength: number;
-  copy(target: Uint8Array, targetStart: number): void;
-}
 
 /**
  * protobufjs copies a tensor into its buffer, moves it once for each message around it, and copies it again to finish.
@@ -62,26 +54,20 @@ export class GatherWriter extends protobuf.BufferWriter implements Gathered {
     for (let index = 0; index < this.#inserts.length; index++) {
       const to = this.#offsets[index] as number;
       const insert = this.#inserts[index] as Uint8Array | number;
-      at = copyRange(written, from, to, target, at);
+      at = copyBytes(written, from, to, target, at);
       at =
         typeof insert === "number"
           ? writeVarint(insert, target, at)
-          : copyRange(insert, 0, insert.length, target, at);
+          : copyBytes(insert, 0, insert.length, target, at);
       from = to;
     }
-    copyRange(written, from, written.length, target, at);
+    copyBytes(written, from, written.length, target, at);
   }
 
   #insert(insert: Uint8Array | number): void {
     this.#offsets.push(this.len);
     this.#inserts.push(insert);
   }
-}
-
-function copyRange(source: Uint8Array, start: number, end: number, target: Uint8Array, at: number): number {
-  if (end - start >= MIN_NATIVE_COPY_BYTES) target.set(source.subarray(start, end), at);
-  else for (let i = start; i < end; i++) target[at + i - start] = source[i] as number;
-  return at + end - start;
 }
 
 function writeVarint(value: number, target: Uint8Array, at: number): number {

@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import protobuf from "protobufjs";
-import { bytesOf } from "../../ir/bytes.js";
+import { bytesOf, type Gathered } from "../../ir/bytes.js";
 import { FerryError, invalid } from "../../ir/error.js";
-import { type Gathered, GatherWriter } from "./gather-writer.js";
+import { GatherWriter } from "./gather-writer.js";
 import { limitItems } from "./limit-items.js";
 import { keepArraysPacked, typesIn } from "./packed-fields.js";
 

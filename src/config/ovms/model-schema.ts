@@ -64,7 +64,7 @@ const versionPolicy = section({
 const PREPROCESSING = unsupported('put this step into the model, or use an "image" rule in a --config file');
 const GRAPH = unsupported("MediaPipe graphs do not run here");
 
-export const MODEL_SHAPE = {
+const MODEL_SHAPE = {
   ...Object.fromEntries(IGNORED_MODEL_KEYS.map((key) => [key, z.unknown().optional()])),
   name: z.string("expected the model's name").min(1),
   base_path: z
