@@ -65,7 +65,7 @@ export function typeInputs(
       matchName(name, specs, inputs.length === 1) ?? matchName(name, required, inputs.length === 1);
     // Routing converts a document to the kind that the model takes, and says which names it would know.
     if (isDocument(node) || (spec ? (spec.kind ?? "tensor") !== "tensor" : specs.length > 0))
-      return { kind: "json", data: node.raw(), limits: settings.limits };
+      return { kind: "json", data: node.checked().raw(), limits: settings.limits };
     const dtype = spec?.dtype ?? inferDType(node);
     if (dtype && (spec?.dtype || dtype === "string" || dtype === "bool"))
       return readTensor(name, node, dtype, { ...settings, base64: true });

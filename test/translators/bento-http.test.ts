@@ -145,6 +145,18 @@ test("a class service is called at its route, by parameter name", async () => {
   await expect(call(sidecar, { ...ONE, api_name: "other" })).rejects.toMatchObject({ code: 5 });
 });
 
+test("a long list that is not JSON is not passed on as a document, in either direction", async () => {
+  const list = `[${"1,".repeat(3000)}1]`;
+  const sidecar = await beforeHttp({ ...schemaOf({ x: { type: "object" } }, {}), "/v1/m": [`${list},[2]`] });
+  for (const body of [`${list},[2]`, `[${list}`, list.replace("]", ",]")]) {
+    const reply = await post(sidecar, body);
+    expect([reply.status, await reply.text()]).toEqual([400, expect.stringContaining("not valid JSON")]);
+  }
+  expect(sidecar.received).toEqual([]);
+  expect(await textOf(sidecar, list)).toContain("bad reply from the upstream: the body is not valid JSON");
+  expect(await sidecar.received[0].text()).toBe(`{"x":${list}}`);
+});
+
 test("a class service gets a file in a form, and its null is not taken for a number", async () => {
   const sidecar = await beforeHttp({
     ...schemaOf({ f: { type: "file" }, s: { type: "string" } }, tensor("float32")),

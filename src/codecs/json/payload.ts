@@ -10,7 +10,6 @@ import { toTensor } from "../../ir/to-tensor.js";
 import type { NamedValue, TableValue } from "../../ir/value.js";
 import { type JsonNode, parseJson } from "./node.js";
 import { inferDType, type ReadOptions, readTensor } from "./read-tensor.js";
-import { skipValue } from "./skip-value.js";
 import { JsonWriter } from "./writer.js";
 
 /** pandas' names for a table as a list of rows, and as an object of columns. */
@@ -111,13 +110,7 @@ export function writeObject(members: readonly (readonly [name: string, json: Uin
 /** The document that the bytes hold, if they hold one. */
 export function tryParseJson(bytes: Uint8Array): JsonNode | undefined {
   try {
-    const node = parseJson(bytes);
-    if (node.kind !== "array") return node;
-    // A long list has only been leapt over.
-    const scanner = node.scanner("the list");
-    skipValue(scanner, false);
-    scanner.expectEnd();
-    return node;
+    return parseJson(bytes).checked();
   } catch {
     return undefined;
   }

@@ -65,7 +65,7 @@ export function readMember(
 ): Value {
   const kind = spec?.kind;
   if (kind === "text") return { kind, text: node.string(tensorLabel(name)) };
-  if (kind === "json") return { kind, data: node.raw(), limits };
+  if (kind === "json") return { kind, data: node.checked().raw(), limits };
   if (kind === "table") return readTable(name, node, limits);
   if (isBytes(kind)) throw invalid(`${tensorLabel(name)} is a file, so it must be uploaded in a form`);
   if (!spec || spec.dtype)
