@@ -1,5 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import type { Backend } from "../ir/backend.js";
+import { Abortable, type CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
 import { valueBytes } from "../ir/value-bytes.js";
@@ -47,7 +48,7 @@ export function createShadow(
   candidate: Backend,
   { share, maxInFlight, compare, folder, count, log }: ShadowOptions,
 ): Shadow {
-  const running = new Map<Promise<void>, AbortController>();
+  const running = new Map<Promise<void>, Abortable>();
   let heldBytes = 0;
   let draining = false;
 
@@ -59,7 +60,7 @@ export function createShadow(
   async function run(
     testCase: Case,
     { headers, askInstead }: Required<WatchedCall>,
-    signal: AbortSignal,
+    signal: CallSignal,
   ): Promise<void> {
     const { name, request, expected } = testCase;
     const { model } = request;
@@ -100,8 +101,8 @@ export function createShadow(
     const full = running.size >= maxInFlight || (running.size > 0 && heldBytes + bytes > MAX_HELD_BYTES);
     if (full || draining) return "dropped";
     heldBytes += bytes;
-    const controller = new AbortController();
-    const done = run(testCase, { ...call, askInstead }, controller.signal)
+    const signal = new Abortable();
+    const done = run(testCase, { ...call, askInstead }, signal)
       .catch((error: Error) => {
         count(request.model, "failed");
         log.error({ model: request.model, type: error.name }, "a shadow call could not be compared");
@@ -110,7 +111,7 @@ export function createShadow(
         heldBytes -= bytes;
         running.delete(done);
       });
-    running.set(done, controller);
+    running.set(done, signal);
     return undefined;
   }
 
@@ -119,8 +120,7 @@ export function createShadow(
     const timer = new AbortController();
     await Promise.race([Promise.all(running.keys()), pause(DRAIN_MS, undefined, timer)]);
     timer.abort();
-    for (const controller of running.values())
-      controller.abort(new FerryError("CANCELLED", "the shadow is closing"));
+    for (const signal of running.values()) signal.abort(new FerryError("CANCELLED", "the shadow is closing"));
   }
 
   return { watch, drain };

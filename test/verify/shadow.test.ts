@@ -5,9 +5,12 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { check } from "../../src/cli/check.js";
 import { configFromFlags } from "../../src/config/flags.js";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
+import { SYSTEM_CLOCK } from "../../src/proxy/clock.js";
+import { within } from "../../src/proxy/timeout.js";
 import { readCases } from "../../src/verify/fixture/read-cases.js";
 import { exitCodeOf } from "../../src/verify/outcome.js";
 import { readShadowRun } from "../../src/verify/read-shadow-run.js";
+import { createShadow } from "../../src/verify/shadow.js";
 import { CLIENTS, tensorOf, UPSTREAMS } from "../peers/index.js";
 import { identityModel, writeModel } from "../support/onnx.js";
 import { metricValue, postJson, scratchFile, scratchFolder, sidecarFor } from "../support/sidecar.js";
@@ -50,6 +53,32 @@ async function onItsFallback() {
 }
 
 describe("a shadow", () => {
+  it("lets one call wait for many lookups, without Node's warning of a leak", async () => {
+    const warn = vi.spyOn(process, "emitWarning");
+    onTestFinished(() => warn.mockRestore());
+    const result = { outputs: [] };
+    const askInstead = async (_, context) => {
+      await Promise.all(
+        Array.from({ length: 20 }, () => within(10_000, context, SYSTEM_CLOCK, async () => {})),
+      );
+      return result;
+    };
+    const request = { model: "m", inputs: [] };
+    const counted = await new Promise((resolve) => {
+      const options = { share: 1, maxInFlight: 1, compare: {}, count: (_, verdict) => resolve(verdict) };
+      createShadow({}, options).watch({
+        request,
+        headers: {},
+        result,
+        latencyMs: 1,
+        isReference: true,
+        askInstead,
+      });
+    });
+    expect(counted).toBe("match");
+    expect(warn).not.toHaveBeenCalled();
+  });
+
   it.each(UPSTREAMS.map(({ name }) => name))(
     "on %s gets each call, and matches the same model",
     async (scheme) => {
