@@ -145,10 +145,16 @@ test("a class service is called at its route, by parameter name", async () => {
   await expect(call(sidecar, { ...ONE, api_name: "other" })).rejects.toMatchObject({ code: 5 });
 });
 
-test("a long list that is not JSON is not passed on as a document, in either direction", async () => {
+test("a list that is not JSON is not passed on as a document, in either direction", async () => {
   const list = `[${"1,".repeat(3000)}1]`;
   const sidecar = await beforeHttp({ ...schemaOf({ x: { type: "object" } }, {}), "/v1/m": [`${list},[2]`] });
-  for (const body of [`${list},[2]`, `[${list}`, list.replace("]", ",]")]) {
+  for (const body of [
+    `${list},[2]`,
+    `[${list}`,
+    list.replace("]", ",]"),
+    '{"x":[1,,2]}',
+    '{"x":{"y":[1 2]}}',
+  ]) {
     const reply = await post(sidecar, body);
     expect([reply.status, await reply.text()]).toEqual([400, expect.stringContaining("not valid JSON")]);
   }

@@ -73,5 +73,3 @@ function load(): Kernel {
     valuesAt: exports.VALUES.value,
   };
 }
-
-export { copyBytes } from "../../ir/bytes.js";

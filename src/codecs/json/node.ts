@@ -18,7 +18,7 @@ export function parseJson(bytes: Uint8Array, options: { allowTrailing?: boolean 
   if (scanner.peek() < 0) throw invalid("the body is empty, but a JSON document is expected");
   const start = scanner.at;
   const node = leapWholeList(scanner)
-    ? new JsonNode("array", scanner.bytes, start, scanner.at, scanner.items, true)
+    ? new JsonNode("array", scanner.bytes, start, scanner.at, scanner.items)
     : takeNode(scanner, false);
   if (!options.allowTrailing) scanner.expectEnd();
   return node;
@@ -39,7 +39,6 @@ export class JsonNode {
     private readonly start: number,
     private readonly end: number,
     private readonly itemCount: ItemCount,
-    private readonly isWholeList = false,
   ) {}
 
   get sizeBytes(): number {
@@ -50,11 +49,10 @@ export class JsonNode {
     return this.bytes.subarray(this.start, this.end);
   }
 
-  /** For a document that is passed on unread. If it is one long list, it has only been leapt over. */
+  /** For a document that is passed on unread. Its plain lists may only have been leapt over. */
   checked(): this {
-    if (!this.isWholeList) return this;
     const scanner = this.scanner("the body");
-    skipValue(scanner, false);
+    skipValue(scanner, false, false);
     scanner.expectEnd();
     return this;
   }

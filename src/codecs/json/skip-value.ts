@@ -14,7 +14,7 @@ const LONG_LIST_BYTES = 4096;
 const NUMBERS_BEFORE_RUNS = 256;
 
 /** Moves past one value, at any depth of nesting. `isMember` says that it is the value of an object's member. */
-export function skipValue(scanner: Scanner, isMember: boolean): void {
+export function skipValue(scanner: Scanner, isMember: boolean, mayLeap = true): void {
   let closers = new Uint8Array(16);
   let depth = 0;
   let token: NumberToken | undefined;
@@ -33,7 +33,7 @@ export function skipValue(scanner: Scanner, isMember: boolean): void {
     } else if (kind === "string") scanner.skipString();
     else if (kind === "boolean") scanner.boolean();
     else if (kind === "null") scanner.word("null");
-    else if (!(member && leapPlainList(scanner))) {
+    else if (!(mayLeap && member && leapPlainList(scanner))) {
       const closer = kind === "array" ? CLOSE_LIST : CLOSE_OBJECT;
       scanner.at++;
       entered = !scanner.take(closer);

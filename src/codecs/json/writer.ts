@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { bytesOf } from "../../ir/bytes.js";
+import { bytesOf, copyBytes } from "../../ir/bytes.js";
 import { invalid, tensorLabel } from "../../ir/error.js";
 import { ItemCount } from "../../ir/item-count.js";
 import {
@@ -13,7 +13,6 @@ import {
 import type { Parameter } from "../../ir/value.js";
 import { BACKSLASH, CLOSE_LIST, COMMA, OPEN_LIST, QUOTE, SPACE } from "./ascii.js";
 import { doubleText } from "./double-text.js";
-import { copyBytes } from "./kernel.js";
 import { numberPrinter } from "./number-printer.js";
 
 export interface WriteOptions {
