@@ -44,7 +44,7 @@ it("inspect maps a real BentoML service onto itself, and call sends text, JSON a
   const config = join(scratchFolder(), "tensorferry.yaml");
   expect(await runCli(["inspect", url, "--against", url, "--output", config])).toEqual({
     code: 0,
-    stdout: "",
+    stdout: `Wrote ${config}\n`,
     stderr: "",
   });
   for (const [args, output] of [
