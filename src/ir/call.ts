@@ -50,6 +50,8 @@ export interface InferResponse {
   readonly keyed?: boolean;
   readonly parameters?: Parameters;
   readonly servedBy?: ServedBy;
+  /** As in the route's metadata, whoever answered. It spares a listener a second lookup. */
+  readonly platform?: string;
 }
 
 /** Clients write "no version" as nothing, an empty string or 0. */

@@ -82,11 +82,10 @@ export function adapt(
     const response = await inner.infer(withoutRepeatedOutputs(fitted), context);
     readingReply(() => limitCount("it", response.outputs.length, "outputs", MAX_TENSORS));
     const outputs = response.outputs.map((output) => named(output, signature));
+    const isRespelled = request.outputs?.some(({ name }, index) => name !== fitted.outputs?.[index]?.name);
     return {
       ...response,
-      outputs: request.outputs?.length
-        ? outputs.flatMap((output) => underAskedNames(output, request, fitted))
-        : outputs,
+      outputs: isRespelled ? outputs.flatMap((output) => underAskedNames(output, request, fitted)) : outputs,
     };
   }
 

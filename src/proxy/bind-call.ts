@@ -20,7 +20,7 @@ export function bindCall(request: InferRequest, signature: Signature, fit: Input
     outputs: request.outputs?.map((output) => {
       const spec = outputs.length > 0 ? matchName(output.name, outputs, lone) : output;
       if (!spec) throw invalid(noSuchName("output", output.name, outputs));
-      return { ...output, name: spec.name };
+      return spec.name === output.name ? output : { ...output, name: spec.name };
     }),
   });
 }

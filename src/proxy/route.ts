@@ -75,7 +75,8 @@ export function createRoute(options: RouteOptions): Backend {
     const response = presentReply(answer, request, bound, isStandIn(answer.servedBy) ? foreignForm : ownForm);
     const learns = contract.borrowed || (canary && contract.firm.outputs.length === 0);
     if (learns && answer.servedBy === "upstream") contracts.observe(request, answer);
-    return response;
+    const { platform } = contract.info;
+    return platform ? amend(response, { platform }) : response;
   }
 
   async function infer(request: InferRequest, context: CallContext, trail?: Trail): Promise<InferResponse> {

@@ -53,11 +53,15 @@ export function createMetrics(routes: Routes): Metrics {
     "The rest of a call, decoding and encoding included",
     [0.0001, 0.00025, 0.0005, ...BUCKETS_SECONDS],
   );
-  const inFlight = new Gauge({
+  const inFlight = new Map<string, number>();
+  new Gauge({
     name: "tensorferry_calls_in_flight",
     help: "Inference calls decoded and not yet answered",
     labelNames: ["protocol"],
     registers,
+    collect(): void {
+      for (const [protocol, count] of inFlight) this.set({ protocol }, count);
+    },
   });
   new Gauge({
     name: "tensorferry_model_info",
@@ -86,11 +90,11 @@ export function createMetrics(routes: Routes): Metrics {
   return {
     registry,
     trials: createTrialMetrics(registry, labelOf, BUCKETS_SECONDS),
-    begin: (protocol) => inFlight.inc({ protocol }),
+    begin: (protocol) => void inFlight.set(protocol, (inFlight.get(protocol) ?? 0) + 1),
     end(call): void {
       const { protocol, backend, code, durationMs, targetMs } = call;
       const labels = { model: labelOf(call.model, code === "OK"), protocol, backend };
-      inFlight.dec({ protocol });
+      inFlight.set(protocol, (inFlight.get(protocol) as number) - 1);
       calls.inc({ model: labels.model, protocol, backend, code });
       duration.observe(labels, durationMs / 1000);
       overhead.observe(labels, (durationMs - targetMs) / 1000);

@@ -80,6 +80,7 @@ export class GrpcIntake {
     const { stream, incomingEncoding } = this.#call;
     const { maxMessageBytes } = this.#options.limits;
     const canInflate = incomingEncoding === "gzip" || incomingEncoding === "deflate";
+    const isStreamed = type === "clientStream" || type === "bidi";
     let isMidMessage = false;
     const follow = followPrefixes({
       onFlag: (flag) => {
@@ -101,7 +102,7 @@ export class GrpcIntake {
     const retime = (): void => {
       const isOwed = !stream.isPaused() && !stream.readableEnded && (type !== "bidi" || isMidMessage);
       if (isOwed && this.#ticket) {
-        this.#receiveTimer ??= setTimeout(() => this.#refuse(this.#late()), this.#timeoutMs);
+        this.#timeReceiving();
       } else {
         clearTimeout(this.#receiveTimer);
         this.#receiveTimer = undefined;
@@ -109,9 +110,14 @@ export class GrpcIntake {
     };
     stream.prependListener("data", (chunk: Buffer) => {
       this.#orRefuse(() => follow(chunk));
-      retime();
+      if (isStreamed) retime();
     });
-    stream.on("pause", retime).on("resume", retime).on("end", retime);
+    if (isStreamed) stream.on("pause", retime).on("resume", retime).on("end", retime);
+    else {
+      // A lone request is read at once, so the caller owes it from the start to its end.
+      this.#timeReceiving();
+      stream.on("end", () => clearTimeout(this.#receiveTimer));
+    }
   }
 
   /** A Node stream would read sixteen messages ahead, and a fast upload would crowd out other calls. */
@@ -141,6 +147,10 @@ export class GrpcIntake {
         onSent();
       });
     };
+  }
+
+  #timeReceiving(): void {
+    this.#receiveTimer ??= setTimeout(() => this.#refuse(this.#late()), this.#timeoutMs);
   }
 
   /** A status would queue behind what the caller is not reading, so the stream is reset. */

@@ -22,6 +22,7 @@ export function fitRequest(
   { contentType, stringContentType }: ContentTypes,
 ): InferRequest {
   checkParameters(request, dialect.parameters[transport]);
+  const { outputs = [] } = request;
   const inputs = request.inputs.map((input): NamedValue => {
     const tensor = toTensor(input);
     return amend(input, {
@@ -32,7 +33,8 @@ export function fitRequest(
   });
   return amend(request, {
     inputs,
-    outputs: [...new Map(request.outputs?.map((output) => [output.name, output])).values()],
+    outputs:
+      outputs.length < 2 ? outputs : [...new Map(outputs.map((output) => [output.name, output])).values()],
     parameters: withContentType(request.parameters, contentType),
   });
 }

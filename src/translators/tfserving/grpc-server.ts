@@ -1,7 +1,5 @@
-import type { CallContext } from "../../ir/backend.js";
-import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
+import type { InferResponse, ModelRef } from "../../ir/call.js";
 import { invalid, quote, quoteAll } from "../../ir/error.js";
-import { UNKNOWN_MODEL } from "../../ir/signature.js";
 import { type GrpcRoute, unary } from "../../transport/grpc-routes.js";
 import type { Services } from "../translator.js";
 import { OVMS_PLATFORM } from "./dialect.js";
@@ -20,28 +18,20 @@ export function grpcRoutes(services: Services): readonly GrpcRoute[] {
   const { backend, limits } = services;
 
   /** Clients written for OVMS may read only tensor_content, and those written for TF Serving only typed fields. */
-  async function replyForm(
-    { model, version, label, method }: ModelRef,
-    context: CallContext,
-  ): Promise<ReplyForm> {
-    const ref = { model, version, label, method };
-    const stated = settingsOf(services, ref).replyForm;
-    if (stated) return stated;
-    const { platform } = await backend.describe(ref, context).catch(() => UNKNOWN_MODEL);
-    return platform === OVMS_PLATFORM ? "both" : "typed";
+  function replyForm(ref: ModelRef, { platform }: InferResponse): ReplyForm {
+    return settingsOf(services, ref).replyForm ?? (platform === OVMS_PLATFORM ? "both" : "typed");
   }
-
-  const answer = (request: InferRequest, context: CallContext): Promise<[InferResponse, ReplyForm]> =>
-    Promise.all([backend.infer(request, context), replyForm(request, context)]);
 
   return [
     unary(PREDICT, async (message, context) => {
       const request = decodePredictRequest(message, limits);
-      return encodePredictResponse(request, ...(await answer(request, context)));
+      const response = await backend.infer(request, context);
+      return encodePredictResponse(request, response, replyForm(request, response));
     }),
     unary(SESSION_RUN, async (message, context) => {
       const request = decodeSessionRequest(message, limits);
-      return encodeSessionResponse(request, ...(await answer(request, context)));
+      const response = await backend.infer(request, context);
+      return encodeSessionResponse(request, response, replyForm(request, response));
     }),
     unary(CLASSIFY, async (message, context) =>
       classify(services, decodeModelSpec(message), decodeInput(message.input), context),
