@@ -19,7 +19,7 @@ const PARTS = {
   json: { run: json, rounds: 5 },
   codec: { run: codec, rounds: 9 },
   servers: { run: servers, rounds: 5 },
-  large: { run: large, rounds: 3 },
+  large: { run: large, rounds: 7 },
   memory: { run: memory, rounds: 3 },
   tail: { run: tail, rounds: 3 },
   idle: { run: idle, rounds: 3 },
