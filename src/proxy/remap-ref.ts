@@ -20,9 +20,9 @@ export function mapRef<R extends ModelRef>(ref: R, { model, method, methods, ver
   const pin = ref.label ?? ref.version;
   const version = pin === undefined ? undefined : versions.get(pin);
   return amend(ref, {
-    ...(version !== undefined && { version: pinnedVersion(version), label: undefined }),
     model: model ?? ref.model,
     method: ref.method === undefined ? method : (methods.get(ref.method) ?? ref.method),
+    ...(version !== undefined && { version: pinnedVersion(version), label: undefined }),
   });
 }
 

@@ -36,8 +36,11 @@ export function formOf({ inputs, raw_input_contents }: ModelInferRequest): Form 
 }
 
 export function decodeRequest(message: ModelInferRequest, limits: Limits): InferRequest {
-  return amend(modelRef(message.model_name, message.model_version), {
-    ...splitRequestParameters(decodeParameters(message.parameters)),
+  const ref = modelRef(message.model_name, message.model_version);
+  const { sequence, parameters } = splitRequestParameters(decodeParameters(message.parameters));
+  return amend(ref, {
+    sequence,
+    parameters,
     id: message.id || undefined,
     inputs: decodeTensors(message.inputs, message.raw_input_contents, limits),
     outputs: message.outputs.map(({ name, parameters }) => ({
