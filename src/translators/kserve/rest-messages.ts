@@ -1,5 +1,7 @@
 // The REST documents, to and from the IR.
+
 import { parseJson } from "../../codecs/json/node.js";
+import { amend } from "../../ir/amend.js";
 import {
   type InferRequest,
   type InferResponse,
@@ -45,13 +47,12 @@ export function decodeRestRequest(ref: ModelRef, received: ReceivedBody, limits:
     return { name, parameters: carriedParameters(all, tensorLabel(name)) };
   });
   return {
-    request: {
-      ...ref,
-      ...splitRequestParameters(parameters),
+    request: amend(ref, {
       id: fields.get("id")?.string('"id"') || undefined,
       inputs,
       outputs,
-    },
+      ...splitRequestParameters(parameters),
+    }),
     wantsBinary: (name) => binary.get(name) ?? binaryByDefault,
   };
 }

@@ -1,7 +1,9 @@
 // The body of a `:predict` call, to and from the IR.
+
 import { type JsonNode, parseJson } from "../../codecs/json/node.js";
 import { isBase64Object, readStacked, readTensor } from "../../codecs/json/read-tensor.js";
 import { JsonWriter } from "../../codecs/json/writer.js";
+import { amend } from "../../ir/amend.js";
 import type { InferRequest } from "../../ir/call.js";
 import { invalid, quoteAll, tensorLabel } from "../../ir/error.js";
 import type { Limits } from "../../ir/limits.js";
@@ -42,7 +44,7 @@ function decodeColumns(inputs: JsonNode, limits: Limits): NamedValue[] {
   if (!isNamed(inputs)) return [{ name: "", value: untyped(inputs, limits) }];
   return [...inputs.entries("inputs")].map(([name, node]) => ({
     name,
-    value: { ...untyped(node, limits), ignorable: true },
+    value: amend(untyped(node, limits), { ignorable: true }),
   }));
 }
 

@@ -1,4 +1,5 @@
 import { statusDocument } from "../../codecs/model-status.js";
+import { amend } from "../../ir/amend.js";
 import type { CallContext } from "../../ir/backend.js";
 import { type ModelRef, pinnedVersion } from "../../ir/call.js";
 import { invalid, quote } from "../../ir/error.js";
@@ -28,7 +29,7 @@ export function restApi(services: Services): HttpApi {
     routes: [
       modelRoute("POST", ":predict", async (ref, context, body) => {
         const { form, ...call } = decodePredictBody(body, limits);
-        const { outputs } = await backend.infer({ ...ref, ...call }, context);
+        const { outputs } = await backend.infer(amend(ref, call), context);
         return { headers: JSON_HEADERS, body: encodePredictReply(outputs, form, limits) };
       }),
       modelRoute("POST", ":classify", async (ref, context, body) => {
