@@ -1,11 +1,11 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import { isObject } from "../codecs/json/is-object.js";
 import { readConfigFile } from "./file.js";
+import { isFolder } from "./is-folder.js";
 import { formatPath, type KeyPath, parseConfig } from "./parse.js";
 import type { Config } from "./schema.js";
 import { isDirectory } from "./store-schema.js";
 import { shadowTarget } from "./trial-schema.js";
-import { isFolder } from "./upstream-url.js";
 
 export interface ServeFlags {
   readonly config?: string;

@@ -1,7 +1,7 @@
-import { statSync } from "node:fs";
 import { closest } from "fastest-levenshtein";
 import { UPSTREAM_SCHEMES } from "../translators/list.js";
 import type { Address } from "../transport/address.js";
+import { isFolder } from "./is-folder.js";
 
 export interface ServerUrl {
   /** As in UPSTREAM_SCHEMES: without the `s` of TLS. */
@@ -26,14 +26,6 @@ export function parseUpstream(text: string, resolvePath: (path: string) => strin
   const folder = resolvePath(text);
   if (isFolder(folder)) return { scheme: "recordings", text: folder };
   return /^[./]/.test(text) ? `there is no folder of recordings at ${folder}` : parseUpstreamUrl(text);
-}
-
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }
 
 /** Returns what is wrong, as text, for a URL that cannot be used. */

@@ -3,9 +3,8 @@
 import { randomBytes } from "node:crypto";
 import { access, constants, mkdir } from "node:fs/promises";
 import type { Log } from "../ir/log.js";
-import { valueBytes } from "../ir/value-bytes.js";
-import type { Case } from "./case.js";
-import { encodeCase, writeEncodedCase } from "./fixture/write-case.js";
+import { type Case, caseBytes } from "./case.js";
+import { encodeCase, sizeOf, writeEncodedCase } from "./fixture/write-case.js";
 import { createFolderBudget, onDiskBytes } from "./folder-budget.js";
 import { withoutCredentials } from "./without-credentials.js";
 
@@ -93,10 +92,7 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
     // A full folder may stay so for months, and should not cost an encoding for each call.
     if (!(await budget.hasRoom(onDiskBytes(1)))) return "size";
     const encoded = encodeCase(withoutCredentials(offered));
-    const bytes = encoded.files.reduce(
-      (sum, { chunks }) => sum + onDiskBytes(chunks.reduce((size, chunk) => size + chunk.length, 0)),
-      0,
-    );
+    const bytes = encoded.files.reduce((sum, { chunks }) => sum + onDiskBytes(sizeOf(chunks)), 0);
     if (!(await budget.hasRoom(bytes))) return "size";
     await write(dir, encoded).catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== "ENOENT") throw error;
@@ -123,7 +119,7 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
   return {
     nextName: createNamer(nowMs),
     async offer(testCase: Case): Promise<boolean> {
-      const bytes = heldBytes(testCase);
+      const bytes = caseBytes(testCase);
       // An empty queue takes a case of any size, or large calls could never be recorded.
       const isOver =
         queue.size >= MAX_QUEUED_CASES || (queue.size > 0 && queuedBytes + bytes > MAX_QUEUED_BYTES);
@@ -147,11 +143,6 @@ export async function openCaseSink(dir: string, options: CaseSinkOptions): Promi
 async function makeFolder(dir: string): Promise<void> {
   await mkdir(dir, { recursive: true, mode: 0o700 });
   await access(dir, constants.R_OK | constants.W_OK | constants.X_OK);
-}
-
-function heldBytes({ request, expected }: Case): number {
-  const values = [...request.inputs, ...("response" in expected ? expected.response.outputs : [])];
-  return values.reduce((sum, { value }) => sum + valueBytes(value), 0);
 }
 
 /** `20260102T030405678Z-000-1a2b3c4d-digits`: the time, a count within its millisecond, the writer and the model. */

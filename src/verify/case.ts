@@ -1,5 +1,6 @@
 import type { InferRequest, InferResponse } from "../ir/call.js";
 import type { ErrorCode } from "../ir/error.js";
+import { valueBytes } from "../ir/value-bytes.js";
 
 /** What a caller got. */
 export type Reply =
@@ -15,4 +16,10 @@ export interface Case {
   readonly expected: Reply;
   /** How long the expected reply took, where it was recorded. */
   readonly latencyMs?: number;
+}
+
+/** About what a case's values keep in memory while it waits. */
+export function caseBytes({ request, expected }: Case): number {
+  const values = [...request.inputs, ...("response" in expected ? expected.response.outputs : [])];
+  return values.reduce((sum, { value }) => sum + valueBytes(value), 0);
 }

@@ -3,12 +3,11 @@ import type { Backend } from "../ir/backend.js";
 import { Abortable, type CallSignal } from "../ir/call-signal.js";
 import { FerryError } from "../ir/error.js";
 import type { Log } from "../ir/log.js";
-import { valueBytes } from "../ir/value-bytes.js";
 import { isInSequence } from "../proxy/sequence.js";
 import { isInShare } from "../proxy/share.js";
 import type { WatchedCall, Watcher } from "../proxy/watch.js";
 import { callTarget } from "./call-target.js";
-import type { Case } from "./case.js";
+import { type Case, caseBytes } from "./case.js";
 import { compareInSlices } from "./compare/compare.js";
 import type { CompareSettings } from "./compare/settings.js";
 import type { Outcome } from "./outcome.js";
@@ -97,7 +96,7 @@ export function createShadow(
     // A sequence with a call left out or out of order would differ through no fault of the candidate.
     const testCase = askInstead && !isInSequence(request) && caseOf(call, folder?.nextName ?? String);
     if (!testCase) return "skipped";
-    const bytes = bytesOf(call);
+    const bytes = caseBytes(testCase);
     const full = running.size >= maxInFlight || (running.size > 0 && heldBytes + bytes > MAX_HELD_BYTES);
     if (full || draining) return "dropped";
     heldBytes += bytes;
@@ -124,9 +123,4 @@ export function createShadow(
   }
 
   return { watch, drain };
-}
-
-function bytesOf({ request, result }: WatchedCall): number {
-  const values = [...request.inputs, ...(result instanceof Error ? [] : result.outputs)];
-  return values.reduce((bytes, { value }) => bytes + valueBytes(value), 0);
 }

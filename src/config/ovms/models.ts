@@ -1,10 +1,12 @@
 // Translates OVMS's models into embedded models.
-import { existsSync, readdirSync, statSync } from "node:fs";
+
+import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { ONLY_INPUT } from "../../proxy/wire-rules.js";
 import { ConfigError } from "../error.js";
 import { readConfigFile } from "../file.js";
 import type { FlagModel } from "../flags.js";
+import { isFolder } from "../is-folder.js";
 import { type ConfigOrigin, type KeyPath, validOrThrow } from "../parse.js";
 import { AUTO, fileSchema, IGNORED_MODEL_KEYS, modelSchema, type OvmsModel } from "./model-schema.js";
 
@@ -85,7 +87,6 @@ function translate(model: OvmsModel, origin: ConfigOrigin): OvmsModels {
 
 /** Passing over a version in another format would answer from a different model than OVMS does. */
 function folderProblem(path: string, policy: OvmsModel["model_version_policy"]): string | undefined {
-  const isFolder = (each: string): boolean => existsSync(each) && statSync(each).isDirectory();
   if (!isFolder(path)) return `${path} is not a folder`;
   if (existsSync(join(path, "graph.pbtxt"))) return `not supported: ${path} holds a MediaPipe graph`;
   const versions = readdirSync(path)
