@@ -94,12 +94,7 @@ export class JsonWriter {
 
   /** Work that may pause fills a writer of its own, whose chunks then join these. */
   private apart(size: number, write: (part: JsonWriter) => Work<unknown>): void {
-    const part = new JsonWriter(this.emptyLists);
-    function* writing(): Work<Uint8Array[]> {
-      yield* write(part);
-      return part.finish();
-    }
-    const chunks = complete(size, writing());
+    const chunks = complete(size, filling(new JsonWriter(this.emptyLists), write));
     this.chunks.push(this.out.subarray(0, this.at), ...chunks);
     this.out = this.out.subarray(this.at);
     this.at = 0;
@@ -230,6 +225,11 @@ export class JsonWriter {
     }
     this.byte(QUOTE);
   }
+}
+
+function* filling(part: JsonWriter, write: (part: JsonWriter) => Work<unknown>): Work<Uint8Array[]> {
+  yield* write(part);
+  return part.finish();
 }
 
 function notUtf8(name: string, position: number): Error {

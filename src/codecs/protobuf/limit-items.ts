@@ -13,50 +13,67 @@ const WHAT = "the message";
 /** What so short a message decodes to is within the fixed charge of a call. */
 export const UNCOUNTED_BYTES = 256;
 
+/** One pass over a message, and what it has counted so far. */
+interface Walk {
+  readonly bytes: Uint8Array;
+  readonly reader: protobuf.Reader;
+  readonly items: ItemCount;
+  messages: number;
+  fields: number;
+}
+
 /**
  * An item is a string, a nested message, a map entry or a dimension. A run of tensor data is one, however long. Gives the
  * number of fields on the wire, at any depth.
  */
 export function* limitingItems(type: protobuf.Type, bytes: Uint8Array): Work<number> {
-  const reader = protobuf.Reader.create(bytes);
-  const items = new ItemCount();
+  const walk = {
+    bytes,
+    reader: protobuf.Reader.create(bytes),
+    items: new ItemCount(),
+    messages: 0,
+    fields: 0,
+  };
+  yield* walking(walk, type, bytes.length, 0);
   // A message has lists and maps of its own, so it is charged as two items.
-  let messages = 0;
-  let fields = 0;
+  charge((walk.items.count + walk.messages) * ITEM_BYTES);
+  return walk.fields;
+}
 
-  /** `within` is a message's type, or the map that the span is an entry of. */
-  function* walk(within: protobuf.Type | protobuf.Field, end: number, depth: number): Work<void> {
-    if (depth > protobuf.Reader.recursionLimit) throw new Error("max depth exceeded");
-    const isEntry = !(within instanceof protobuf.Type);
-    while (reader.pos < end) {
-      if (++fields % ITEMS_AT_ONCE === 0) yield;
-      const tag = reader.uint32();
-      const id = tag >>> 3;
-      const wireType = tag & 7;
-      const field = isEntry ? (id === MAP_VALUE ? within : undefined) : within.fieldsById[id];
-      if (!field || wireType !== LENGTH_DELIMITED) {
-        if (field && isNumberList(field)) items.add(WHAT);
-        reader.skipType(wireType, 0, id);
-        continue;
-      }
-      const length = reader.uint32();
-      const start = reader.pos;
-      reader.skip(length);
-      const fieldEnd = reader.pos;
-      items.add(WHAT, isNumberList(field) ? packedCount([bytes.subarray(start, fieldEnd)], "int64") : 1);
-      const nested = field.map && !isEntry ? field : field.resolvedType;
-      if (!nested || nested instanceof protobuf.Enum) continue;
-      messages++;
-      if (length === 0) continue;
-      reader.pos = start;
-      yield* walk(nested, fieldEnd, nested === field ? depth : depth + 1);
+/** `within` is a message's type, or the map that the span is an entry of. */
+function* walking(
+  walk: Walk,
+  within: protobuf.Type | protobuf.Field,
+  end: number,
+  depth: number,
+): Work<void> {
+  if (depth > protobuf.Reader.recursionLimit) throw new Error("max depth exceeded");
+  const { bytes, reader, items } = walk;
+  const isEntry = !(within instanceof protobuf.Type);
+  while (reader.pos < end) {
+    if (++walk.fields % ITEMS_AT_ONCE === 0) yield;
+    const tag = reader.uint32();
+    const id = tag >>> 3;
+    const wireType = tag & 7;
+    const field = isEntry ? (id === MAP_VALUE ? within : undefined) : within.fieldsById[id];
+    if (!field || wireType !== LENGTH_DELIMITED) {
+      if (field && isNumberList(field)) items.add(WHAT);
+      reader.skipType(wireType, 0, id);
+      continue;
     }
-    if (reader.pos > end) throw new Error("a field runs past the end of its message");
+    const length = reader.uint32();
+    const start = reader.pos;
+    reader.skip(length);
+    const fieldEnd = reader.pos;
+    items.add(WHAT, isNumberList(field) ? packedCount([bytes.subarray(start, fieldEnd)], "int64") : 1);
+    const nested = field.map && !isEntry ? field : field.resolvedType;
+    if (!nested || nested instanceof protobuf.Enum) continue;
+    walk.messages++;
+    if (length === 0) continue;
+    reader.pos = start;
+    yield* walking(walk, nested, fieldEnd, nested === field ? depth : depth + 1);
   }
-
-  yield* walk(type, bytes.length, 0);
-  charge((items.count + messages) * ITEM_BYTES);
-  return fields;
+  if (reader.pos > end) throw new Error("a field runs past the end of its message");
 }
 
 /** Tensor data is declared as bytes, so these are the lists that become arrays of numbers. */

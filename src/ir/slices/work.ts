@@ -88,11 +88,12 @@ export function complete<T>(size: number, work: Work<T>): T {
 
 /** For what a step cannot make the same a second time, such as a random name. */
 export function once<T>(make: () => T): T {
-  function* making(): Work<T> {
-    yield;
-    return make();
-  }
-  return complete(0, making());
+  return complete(0, makingLater(make));
+}
+
+function* makingLater<T>(make: () => T): Work<T> {
+  yield;
+  return make();
 }
 
 function recall(attempt: Attempt, ending: Ending, size: number): unknown {
