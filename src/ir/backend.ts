@@ -1,4 +1,3 @@
-import { amend } from "../support/amend.js";
 import type { CallSignal } from "../support/call-signal.js";
 import type { CallHeaders, InferRequest, InferResponse, ModelRef, SequencePlace, ServedBy } from "./call.js";
 import type { CallRecord } from "./call-record.js";
@@ -45,6 +44,29 @@ export interface CallContext {
   readonly relaySchemes?: readonly string[];
   /** The one target that is to answer a call which was otherwise relayed. */
   readonly detour?: ServedBy;
+}
+
+/** A call's context is copied several times on its way. Copies that all have the same keys are quick to make and to read. */
+export function contextWith(context: CallContext, changes: Partial<CallContext>): CallContext {
+  const copy = {
+    signal: context.signal,
+    deadlineMs: context.deadlineMs,
+    timeoutMs: context.timeoutMs,
+    headers: context.headers,
+    setReplyHeader: context.setReplyHeader,
+    onReplyHeaders: context.onReplyHeaders,
+    onTarget: context.onTarget,
+    onReplica: context.onReplica,
+    onRan: context.onRan,
+    record: context.record,
+    memory: context.memory,
+    sequence: context.sequence,
+    hasEffects: context.hasEffects,
+    bypassesFallback: context.bypassesFallback,
+    relaySchemes: context.relaySchemes,
+    detour: context.detour,
+  } satisfies Record<keyof CallContext, unknown>;
+  return Object.assign(copy, changes);
 }
 
 export interface VersionStatus {
@@ -167,7 +189,7 @@ export async function recorded<T>(
   run: (context: CallContext) => Promise<T>,
 ): Promise<T> {
   try {
-    return await run(amend(context, { record }));
+    return await run(contextWith(context, { record }));
   } catch (error) {
     record?.fail(error);
     throw error;

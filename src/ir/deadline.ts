@@ -1,8 +1,7 @@
 // How long a call may take: sharing out its deadline, and ending it when the time is up.
-import { amend } from "../support/amend.js";
 import { Abortable } from "../support/call-signal.js";
 import type { Clock } from "../support/clock.js";
-import type { CallContext } from "./backend.js";
+import { type CallContext, contextWith } from "./backend.js";
 import { FerryError } from "./error.js";
 
 /** Metadata and status are cheap to answer, and a call may be waiting behind them. */
@@ -12,7 +11,7 @@ export const LOOKUP_TIMEOUT_MS = 2000;
 export function withShareOfDeadline(context: CallContext, share: number, clock: Clock): CallContext {
   if (context.deadlineMs === undefined) return context;
   const nowMs = clock.now();
-  return amend(context, { deadlineMs: nowMs + Math.floor((context.deadlineMs - nowMs) * share) });
+  return contextWith(context, { deadlineMs: nowMs + Math.floor((context.deadlineMs - nowMs) * share) });
 }
 
 /** For work that the sidecar starts by itself. The target's timeout bounds it. */
@@ -60,7 +59,7 @@ export function within<T>(
     const cancelTimer = clock.after(allowedMs, () => stop(late()));
     context.signal.addEventListener("abort", onAbort);
     try {
-      run(amend(context, { signal, timeoutMs, deadlineMs: nowMs + allowedMs }), cancelTimer).then(
+      run(contextWith(context, { signal, timeoutMs, deadlineMs: nowMs + allowedMs }), cancelTimer).then(
         succeed,
         fail,
       );

@@ -158,6 +158,8 @@ export function asReplyError(error: unknown): unknown {
 
 /** A name from outside, made safe and short enough for a message. */
 export function quote(name: string): string {
+  // Every call makes labels for errors that it may never have, and this is cheaper than JSON.stringify.
+  if (/^[\w.:/-]{0,200}$/.test(name)) return `"${name}"`;
   return JSON.stringify(name.length > 200 ? `${name.slice(0, 200)}...` : name);
 }
 

@@ -1,10 +1,10 @@
 // Keeps the routes in force in step with the config's edits, and with what the two sides and their callers show.
 
 import { routeLabel } from "../../config/look-up.js";
+import { unlessAborted } from "../../support/call-signal.js";
 import type { Clock } from "../../support/clock.js";
 import { textOf } from "../../support/follow-file.js";
 import { hashOf } from "../../support/pool.js";
-import { unlessAborted } from "../../support/unless-aborted.js";
 import { formatNote } from "../../verify/mapping/plan.js";
 import { followCalls } from "../../verify/migration/seen-calls.js";
 import { fileIn } from "../../verify/migration/state.js";

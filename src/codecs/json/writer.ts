@@ -30,6 +30,8 @@ export interface WriteOptions {
   readonly nanAsNull?: boolean;
 }
 
+/** Up to this many characters, a loop is quicker than a call into Node. */
+const SHORT_TEXT = 48;
 const FIRST_CHUNK_BYTES = 1024;
 const MAX_CHUNK_BYTES = 2 ** 20;
 /** Among so few values each may be large, and then pauses by itself. */
@@ -52,6 +54,7 @@ export class JsonWriter {
 
   /** Appends what is already JSON. */
   text(json: string): this {
+    if (json.length <= SHORT_TEXT && this.triedAsAscii(json)) return this;
     this.reserve(Buffer.byteLength(json));
     this.at += this.out.write(json, this.at);
     return this;
@@ -175,13 +178,21 @@ export class JsonWriter {
   private words(start: number, end: number, wordAt: (index: number) => string): void {
     for (let i = start; i < end; i++) {
       if (i > start) this.byte(COMMA);
-      this.ascii(wordAt(i));
+      this.text(wordAt(i));
     }
   }
 
-  private ascii(text: string): void {
+  /** Writes the text if it is ASCII. */
+  private triedAsAscii(text: string): boolean {
     this.reserve(text.length);
-    for (let i = 0; i < text.length; i++) this.out[this.at++] = text.charCodeAt(i);
+    const { out, at } = this;
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      if (code > 0x7f) return false;
+      out[at + i] = code;
+    }
+    this.at += text.length;
+    return true;
   }
 
   private strings(
@@ -220,7 +231,7 @@ export class JsonWriter {
     this.byte(QUOTE);
     for (let i = 0; i < bytes.length; i++) {
       const byte = bytes[i] as number;
-      if (needsEscape(byte)) this.ascii(ESCAPES[byte] as string);
+      if (needsEscape(byte)) this.text(ESCAPES[byte] as string);
       else this.byte(byte);
     }
     this.byte(QUOTE);

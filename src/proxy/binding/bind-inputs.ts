@@ -47,32 +47,29 @@ export function bindInputs(
   const spend = castBudget("call", limits);
   // Values that become one table or document have no dtypes there to be cast to.
   const given = joins(inputs, specs) ? bindInputs(inputs, [], how) : inputs;
-  return placeInputs(given, specs, how.takesOtherInputs ? "kept" : "refused").map(
-    ([{ json, ...input }, own]) => {
-      const shown = ofRoute.find(({ name }) => name === input.name);
-      const name = own?.name ?? input.name;
-      const rule = ruleFor(name, rules)?.rule;
-      const hasDtype = !json && isNumbers(input.value);
-      const signed = hasDtype ? (firmDtype(own) ?? firmDtype(shown)) : (own?.dtype ?? shown?.dtype);
-      const stated = (rule?.columns ? undefined : rule?.dtype) ?? signed;
-      const dtype = stated ?? (json && input.value.kind === "tensor" ? input.value.dtype : undefined);
-      const spec = { ...(own ?? shown), name, dtype };
-      const sent = json && needsRereading(input.value, spec, how.cast) ? json : input.value;
-      // Where the route takes a document, null is one too, and a string input gets its text.
-      const isDocument = isNull(sent) && shown?.kind === "json" && dtype === "string" && !spec.nullable;
-      const value = isDocument ? toTensor({ name, value: sent }) : sent;
-      spend({ name, value }, dtype);
-      // What the route's signature refuses is refused by every target, even one with room for it.
-      if (shown && firmDtype(shown) && shown.dtype !== dtype && isNumbers(value))
-        typeValue(input, shown, "round");
-      const keepsImages = how.keepsImages || rule?.image !== undefined;
-      return {
-        ...input,
-        name,
-        value: bindInput({ name: input.name || name, value }, spec, how.cast, keepsImages),
-      };
-    },
-  );
+  return placeInputs(given, specs, how.takesOtherInputs ? "kept" : "refused").map(([input, own]) => {
+    const { json } = input;
+    const shown = ofRoute.find(({ name }) => name === input.name);
+    const name = own?.name ?? input.name;
+    const rule = ruleFor(name, rules)?.rule;
+    const hasDtype = !json && isNumbers(input.value);
+    const signed = hasDtype ? (firmDtype(own) ?? firmDtype(shown)) : (own?.dtype ?? shown?.dtype);
+    const stated = (rule?.columns ? undefined : rule?.dtype) ?? signed;
+    const dtype = stated ?? (json && input.value.kind === "tensor" ? input.value.dtype : undefined);
+    const spec = own && own.dtype === dtype ? own : { ...(own ?? shown), name, dtype };
+    const sent = json && needsRereading(input.value, spec, how.cast) ? json : input.value;
+    // Where the route takes a document, null is one too, and a string input gets its text.
+    const isDocument = isNull(sent) && shown?.kind === "json" && dtype === "string" && !spec.nullable;
+    const value = isDocument ? toTensor({ name, value: sent }) : sent;
+    spend({ name, value }, dtype);
+    // What the route's signature refuses is refused by every target, even one with room for it.
+    if (shown && firmDtype(shown) && shown.dtype !== dtype && isNumbers(value))
+      typeValue(input, shown, "round");
+    const keepsImages = how.keepsImages || rule?.image !== undefined;
+    const bound = bindInput({ name: input.name || name, value }, spec, how.cast, keepsImages);
+    const { parameters, unbatched } = input;
+    return parameters || unbatched ? { name, value: bound, parameters, unbatched } : { name, value: bound };
+  });
 }
 
 /** The dtype that numbers must be cast to. */
@@ -138,6 +135,7 @@ export function placeInputs(
 }
 
 export function refuseRepeatedInput(inputs: readonly { readonly name: string }[]): void {
+  if (inputs.length < 2) return;
   const seen = new Set<string>();
   for (const { name } of inputs) {
     if (seen.has(name)) throw invalid(`input ${quote(name)} is given twice`);

@@ -13,6 +13,10 @@ import { columnsOf } from "./split-or-join.js";
 
 /** Its requested outputs stay in order, one for one. */
 export function carriedRequest(request: InferRequest, carries: ReadonlySet<Feature>): InferRequest {
+  if (!request.graphNames && request.inputs.every(isNamedTensor)) {
+    refuseRepeatedInput(request.inputs);
+    return request;
+  }
   const plainNames = request.graphNames && !carries.has("graphNames");
   const spell = (name: string): string => (plainNames ? withoutIndex(name) : name);
   const split = !carries.has("payloads") && request.inputs.some(({ value }) => value.kind === "table");
@@ -29,6 +33,11 @@ export function carriedRequest(request: InferRequest, carries: ReadonlySet<Featu
   });
 }
 
+/** Every protocol carries this as it is. */
+function isNamedTensor({ name, value }: NamedValue): boolean {
+  return name !== "" && value.kind === "tensor";
+}
+
 /** The reply to `sent`, with each output under the names that `asked` has for it. */
 export function replyAsAsked(
   response: InferResponse,
@@ -37,8 +46,9 @@ export function replyAsAsked(
   own: Signature | undefined,
 ): InferResponse {
   readingReply(() => limitCount("it", response.outputs.length, "outputs", MAX_TENSORS));
-  const outputs = response.outputs.map((output) => named(output, own));
   const isRespelled = asked.outputs?.some(({ name }, index) => name !== sent.outputs?.[index]?.name);
+  if (!isRespelled && response.outputs.every(({ name }) => name !== "")) return response;
+  const outputs = response.outputs.map((output) => named(output, own));
   return {
     ...response,
     outputs: isRespelled ? outputs.flatMap((output) => underAskedNames(output, asked, sent)) : outputs,

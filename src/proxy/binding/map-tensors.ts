@@ -13,6 +13,7 @@ import { inSlices } from "../../ir/slices/in-slices.js";
 import { isRepeating } from "../../ir/slices/work.js";
 import type { NamedValue } from "../../ir/value.js";
 import { amend } from "../../support/amend.js";
+import type { Eventually } from "../../support/eventually.js";
 import { bindInput, firmDtype, isNumbers } from "./bind-inputs.js";
 import { type CastBudget, castBudget } from "./cast-budget.js";
 import {
@@ -36,7 +37,7 @@ export interface MappingOptions extends TensorMapping {
   readonly limits: Limits;
 }
 
-function isEmpty({ inputs, outputs, constants }: TensorMapping): boolean {
+export function mapsNothing({ inputs, outputs, constants }: TensorMapping): boolean {
   return inputs.length + outputs.length + constants.length === 0;
 }
 
@@ -48,7 +49,7 @@ function inputsUnder({ inputs, constants }: TensorMapping, own: Signature): read
 
 /** A target's own signature, as callers see it through the rules. */
 export function callerView(own: Signature, mapping: TensorMapping): Signature {
-  if (isEmpty(mapping)) return own;
+  if (mapsNothing(mapping)) return own;
   const open = inputsUnder(mapping, own).filter(
     (spec) => !mapping.constants.some(({ name }) => matchName(name, [spec], false)),
   );
@@ -60,13 +61,21 @@ export function callerView(own: Signature, mapping: TensorMapping): Signature {
 }
 
 /** A call that is bound to the callers' view of `own`, in the terms of `own` itself. */
-export async function mapRequest(
+export function mapRequest(
+  request: InferRequest,
+  own: Signature | undefined,
+  mapping: MappingOptions,
+  context: CallContext,
+): Eventually<InferRequest> {
+  return mapsNothing(mapping) ? request : applyMapping(request, own, mapping, context);
+}
+
+async function applyMapping(
   request: InferRequest,
   own: Signature | undefined,
   mapping: MappingOptions,
   context: CallContext,
 ): Promise<InferRequest> {
-  if (isEmpty(mapping)) return request;
   const { inputs: rules, cast, limits } = mapping;
   const specs = own ? inputsUnder(mapping, own) : [];
   const budget = castBudget("call", limits);

@@ -1,5 +1,5 @@
 // Has one target answer a relayed call in translation. The listener's own route does the decoding and the encoding.
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import type { ServedBy } from "../../ir/call.js";
 import type { CallRecord } from "../../ir/call-record.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
@@ -31,6 +31,6 @@ export async function detour<Answer>(
     wasAsked = true;
     context.onTarget?.(role);
   };
-  const answer = await exchange.translate(amend(context, { record, onTarget, detour: to })).catch(fail);
+  const answer = await exchange.translate(contextWith(context, { record, onTarget, detour: to })).catch(fail);
   return { answer: answer ?? undefined, failure, wasAsked };
 }

@@ -1,6 +1,6 @@
 // The way of one relayed call through its route: the canary's share, the upstream, and what follows a failure.
 
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import { SERVED_BY_HEADER } from "../../ir/call-record.js";
 import { LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
@@ -50,7 +50,7 @@ export async function relayInference<Answer>(
   const bypassesFallback = route.fallback && (sequence !== undefined || !route.fallback.coversVersion(ref));
   const context =
     sequence || hasEffects || bypassesFallback
-      ? amend(given, { sequence, hasEffects, bypassesFallback })
+      ? contextWith(given, { sequence, hasEffects, bypassesFallback })
       : given;
 
   const toUpstream = (own: CallContext): Promise<Outcome<Answer>> => askUpstream(passage, own, send);

@@ -5,7 +5,7 @@
 // upstream stream breaks or falls silent and something else can answer, its unanswered messages are translated and a new one is opened.
 
 import { isDeepStrictEqual } from "node:util";
-import type { CallContext, StreamReply } from "../../ir/backend.js";
+import { type CallContext, contextWith, type StreamReply } from "../../ir/backend.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
 import { chargedBriefly } from "../../ir/memory/charge.js";
 import type { StreamExchange } from "../../ir/relay/exchange.js";
@@ -47,7 +47,7 @@ export async function relayStream(
 ): Promise<WireReply | undefined> {
   for (let message = await exchange.peek(); message; message = await exchange.peek()) {
     const first = chargedBriefly(given, () => route(message));
-    const context = amend(given, { relaySchemes: first?.call.schemes });
+    const context = contextWith(given, { relaySchemes: first?.call.schemes });
     if (!first || !(await fitsStream(first, first, context)))
       return void (await exchange.translateRest(context));
     const leg: Leg = {
@@ -147,7 +147,7 @@ async function run(leg: Leg): Promise<{ reply: WireReply; leftRest: boolean }> {
     const onReplica = (address: string): void => {
       replica = address;
     };
-    const own = amend(context, { signal: silence.signal, onReplica });
+    const own = contextWith(context, { signal: silence.signal, onReplica });
     // Connecting is part of the first call's wait.
     silence.begin();
     return { reply: await sendRelayed(first.upstream, first.call, request, own, stream), leftRest };
@@ -175,7 +175,7 @@ async function settle(
     if (routed.route.watchers.length > 0) memory?.chargeIfSpare(message.length + piece.length);
     const outcome = await relayInference(
       amend(routed, { exchange: own }),
-      amend(context, { record, memory }),
+      contextWith(context, { record, memory }),
       async (passage, own) =>
         failure ? Promise.reject(await judged(failure.with({ reply }), passage, own)) : reply,
     );
@@ -197,7 +197,7 @@ async function judged(
 ): Promise<FerryError> {
   if (error.code !== "NOT_FOUND" || !route.fallback) return error;
   const headers = ofAnyRequest(requestHeaders(context.headers, upstream));
-  return judgeNotFound(error, upstream.replicas, call.ref, amend(context, { headers }), upstream.clock);
+  return judgeNotFound(error, upstream.replicas, call.ref, contextWith(context, { headers }), upstream.clock);
 }
 
 /** Answers the calls of a broken stream in translation, or throws if the caller must learn that it broke. */
@@ -215,7 +215,7 @@ async function takeOver(leg: Leg, error: FerryError, lacksMethod: boolean): Prom
       await answerTranslated(
         exchange,
         each.kept?.message as Uint8Array,
-        amend(context, { record: each.record }),
+        contextWith(context, { record: each.record }),
       );
   } finally {
     waiting.endAll(error);
@@ -223,7 +223,7 @@ async function takeOver(leg: Leg, error: FerryError, lacksMethod: boolean): Prom
   // With no stream to be had, the next message is answered too, or it would be tried for ever.
   const next = leg.latest || lacksMethod ? undefined : await exchange.peek();
   if (!next) return;
-  await answerTranslated(exchange, next, amend(context, { record: context.record?.part() }));
+  await answerTranslated(exchange, next, contextWith(context, { record: context.record?.part() }));
   exchange.take();
 }
 

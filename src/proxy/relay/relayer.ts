@@ -1,5 +1,5 @@
 // Relaying passes a call to an upstream of its own protocol as it came. This file decides which calls go that way.
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { type Exchange, messagesOf, type Outcome, type Relayer } from "../../ir/relay/exchange.js";
 import type { PathQuery, RelayedCall } from "../../ir/relay/relayed-call.js";
@@ -102,7 +102,7 @@ async function toModel<Answer>(
   given: CallContext,
 ): Promise<Outcome<Answer>> {
   // Whichever way the call goes from here, an upstream that relays its protocol gets its headers.
-  const context = amend(given, { relaySchemes: call.schemes });
+  const context = contextWith(given, { relaySchemes: call.schemes });
   const found = routed(table, call);
   if (!found || (await hasOwnReadiness(found)) || !(await takesAsItIs(found.upstream, call, context)))
     return { translated: await exchange.translate(context) };
@@ -125,7 +125,7 @@ async function toServer<Answer>(
   exchange: Exchange<Answer>,
   given: CallContext,
 ): Promise<Outcome<Answer>> {
-  const context = amend(given, { relaySchemes: call.schemes });
+  const context = contextWith(given, { relaySchemes: call.schemes });
   const { server, routes } = table;
   const isOpen =
     server &&
@@ -159,7 +159,7 @@ async function toOther<Answer>(
 
 /** The context of a call that no fallback stands behind. */
 function withoutFallback({ sequence }: RelayedCall, context: CallContext): CallContext {
-  return amend(context, { sequence, bypassesFallback: true });
+  return contextWith(context, { sequence, bypassesFallback: true });
 }
 
 /** A model counts if the config lists it, or the upstream has metadata for it. */

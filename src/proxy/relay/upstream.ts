@@ -1,5 +1,5 @@
 // Sends a request to an upstream as it came, through the same replicas, retries and timeout as a translated call.
-import type { CallContext, Endpoint, Relay } from "../../ir/backend.js";
+import { type CallContext, contextWith, type Endpoint, type Relay } from "../../ir/backend.js";
 import { LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { FerryError, toFerryError } from "../../ir/error.js";
 import type { RelayedCall } from "../../ir/relay/relayed-call.js";
@@ -72,7 +72,7 @@ export function sendRelayed(
     );
   }
 
-  const own = amend(context, { headers: ofAnyRequest(headers), hasEffects: call.hasEffects });
+  const own = contextWith(context, { headers: ofAnyRequest(headers), hasEffects: call.hasEffects });
   return runsOnce ? send(own) : within(upstream.timeoutMs, own, upstream.clock, send);
 }
 
@@ -83,7 +83,7 @@ export function askRelay<T>(
   question: (relay: Relay, context: CallContext) => Promise<T>,
 ): Promise<T> {
   const headers = ofAnyRequest(requestHeaders(context.headers, upstream));
-  return within(LOOKUP_TIMEOUT_MS, amend(context, { headers }), upstream.clock, (bounded) =>
+  return within(LOOKUP_TIMEOUT_MS, contextWith(context, { headers }), upstream.clock, (bounded) =>
     upstream.replicas.ask(bounded, (endpoint) => question(relayOf(endpoint), bounded)),
   );
 }

@@ -2,7 +2,7 @@
 // the form of its upstream's replies.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import { joinBytes } from "../../ir/bytes.js";
 import type { InferRequest, InferResponse } from "../../ir/call.js";
 import { backgroundContext } from "../../ir/deadline.js";
@@ -91,7 +91,7 @@ export function watchRelayed<Answer>(
       show(
         passage,
         watchers,
-        amend(backgroundContext(), { headers, relaySchemes, memory }),
+        contextWith(backgroundContext(), { headers, relaySchemes, memory }),
         ending,
         latencyMs,
       ),

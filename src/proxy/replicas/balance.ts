@@ -6,6 +6,7 @@ import type { ModelRef, SequencePlace, ServedBy, Way } from "../../ir/call.js";
 import { LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { FerryError, invalid } from "../../ir/error.js";
 import type { Clock } from "../../support/clock.js";
+import { andThen, type Eventually, promised } from "../../support/eventually.js";
 import { recordAttempt } from "./record-attempts.js";
 import type { Replica, ReplicaState } from "./replica.js";
 import { NO_ADDRESS, type ReplicaSet } from "./replica-set.js";
@@ -17,7 +18,7 @@ export type Attempt<T> = (endpoint: Endpoint, context: CallContext) => Promise<T
 
 export interface Balancer extends Omit<Reachable, "infer"> {
   /** Makes one attempt at a call. It prefers the replicas that are not in `tried`, and adds those that it uses. */
-  attempt<T>(context: CallContext, way: Way, run: Attempt<T>, tried: Set<Replica>): Promise<T>;
+  attempt<T>(context: CallContext, way: Way, run: Attempt<T>, tried: Replica[]): Eventually<T>;
   /** Asks the first replica that can be reached. */
   ask<T>(context: CallContext, run: (endpoint: Endpoint) => Promise<T>): Promise<T>;
   count(): Promise<number>;
@@ -38,19 +39,21 @@ export function balance(sets: readonly ReplicaSet[], { role, hasFallback, clock 
   // With one count, a question before each call would send every call to the same one of two replicas.
   const turns = { calls: 0, questions: 0 };
 
-  async function everyReplica(): Promise<readonly Replica[]> {
-    const replicas = lone
-      ? await lone.current()
-      : (await Promise.all(sets.map((set) => set.current()))).flat();
-    if (replicas.length === 0) throw unavailable(role, NO_ADDRESS);
-    return replicas;
+  function everyReplica(): Eventually<readonly Replica[]> {
+    const found = lone
+      ? lone.current()
+      : Promise.all(sets.map((set) => set.current())).then((all) => all.flat());
+    return andThen(found, (replicas) => {
+      if (replicas.length === 0) throw unavailable(role, NO_ADDRESS);
+      return replicas;
+    });
   }
 
   /** Ties take turns. Only a call has replicas that it has `tried`. */
   function byLoad(
     all: readonly Replica[],
     context: CallContext,
-    tried?: ReadonlySet<Replica>,
+    tried?: readonly Replica[],
   ): readonly Replica[] {
     const healthy = all.filter((replica) => !replica.isEjected());
     if (healthy.length === 0 && hasFallback && !context.bypassesFallback)
@@ -58,7 +61,7 @@ export function balance(sets: readonly ReplicaSet[], { role, hasFallback, clock 
     const usable = healthy.length > 0 ? healthy : all;
     if (usable.length === 1) return usable;
     const first = turns[tried ? "calls" : "questions"]++ % usable.length;
-    const wasTried = (replica: Replica): number => Number(tried?.has(replica) ?? false);
+    const wasTried = (replica: Replica): number => Number(tried?.includes(replica) ?? false);
     return [...usable.slice(first), ...usable.slice(0, first)].sort(
       (a, b) => wasTried(a) - wasTried(b) || a.outstanding() - b.outstanding(),
     );
@@ -84,21 +87,21 @@ export function balance(sets: readonly ReplicaSet[], { role, hasFallback, clock 
 
   return {
     carries: (sets[0] as ReplicaSet).carries,
-    async attempt<T>(context: CallContext, way: Way, run: Attempt<T>, tried: Set<Replica>): Promise<T> {
-      const all = await everyReplica();
-      const order = context.sequence ? [holderOf(context.sequence, all)] : byLoad(all, context, tried);
-      return firstReached(role, order, (replica) => {
-        const facts = { side: role, replica: replica.address, way, isRetry: tried.size > 0 };
-        tried.add(replica);
-        context.onReplica?.(replica.address);
-        return replica.attempt(context, (endpoint) =>
-          recordAttempt(facts, context, (own) => run(endpoint, own)),
-        );
-      });
-    },
+    attempt: (context, way, run, tried) =>
+      andThen(everyReplica(), (all) => {
+        const order = context.sequence ? [holderOf(context.sequence, all)] : byLoad(all, context, tried);
+        return firstReached(role, order, (replica) => {
+          const facts = { side: role, replica: replica.address, way, isRetry: tried.length > 0 };
+          tried.push(replica);
+          context.onReplica?.(replica.address);
+          return replica.attempt(context, (endpoint) =>
+            recordAttempt(facts, context, (own) => run(endpoint, own)),
+          );
+        });
+      }),
     ask,
     count: () =>
-      everyReplica().then(
+      promised(everyReplica).then(
         ({ length }) => length,
         () => 0,
       ),
@@ -122,21 +125,19 @@ function holderOf({ id }: SequencePlace, replicas: readonly Replica[]): Replica 
   return replicas.reduce((best, replica) => (weight(replica).compare(weight(best)) > 0 ? replica : best));
 }
 
-async function firstReached<T>(
+function firstReached<T>(
   side: ServedBy,
-  [replica, ...others]: readonly Replica[],
+  replicas: readonly Replica[],
   run: (replica: Replica) => Promise<T>,
 ): Promise<T> {
-  const chosen = replica as Replica;
-  try {
-    return await run(chosen);
-  } catch (error) {
+  const chosen = replicas[0] as Replica;
+  return run(chosen).catch((error: unknown) => {
     if (!(error instanceof FerryError)) throw error;
-    if (error.code === "UNAVAILABLE" && !error.sent && others.length > 0)
-      return firstReached(side, others, run);
+    if (error.code === "UNAVAILABLE" && !error.sent && replicas.length > 1)
+      return firstReached(side, replicas.slice(1), run);
     if (error.fault === "upstream" || error.sent) error.failedAt = { side, replica: chosen.address };
     throw error;
-  }
+  });
 }
 
 function unavailable(side: ServedBy, reason: string): FerryError {

@@ -1,9 +1,8 @@
 // NOT_FOUND may be a server's word that it lacks a model, or a model's own answer to one call. Only the first is an outage.
-import { type Backend, type CallContext, isReady } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith, isReady } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { backgroundContext, LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { FerryError, toFerryError } from "../../ir/error.js";
-import { amend } from "../../support/amend.js";
 import type { Clock } from "../../support/clock.js";
 
 /** What a gateway or a web framework says of a path that it has no route for. */
@@ -24,7 +23,7 @@ export async function judgeNotFound<Thrown>(
   if (!(error instanceof FerryError) || error.code !== "NOT_FOUND") return error;
   if (error.fault !== "upstream" || error.turnedAway) return error;
   // The caller is to get the reply headers of its call, and not those of this lookup.
-  const lookup = amend(backgroundContext(), { headers, signal, deadlineMs });
+  const lookup = contextWith(backgroundContext(), { headers, signal, deadlineMs });
   const status = await within(LOOKUP_TIMEOUT_MS, lookup, clock, (bounded) =>
     server.status({ model, version, label }, bounded),
   ).catch(toFerryError);

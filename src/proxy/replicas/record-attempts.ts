@@ -1,4 +1,4 @@
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import type { AttemptFacts, CallRecord } from "../../ir/call-record.js";
 import { amend } from "../../support/amend.js";
 
@@ -10,10 +10,9 @@ export async function recordAttempt<T>(
 ): Promise<T> {
   const attempt = context.record?.attempt(facts);
   try {
-    const result = await run({
-      ...context,
-      headers: attempt ? amend(context.headers, attempt.headers) : context.headers,
-    });
+    const result = await run(
+      attempt ? contextWith(context, { headers: amend(context.headers, attempt.headers) }) : context,
+    );
     attempt?.end();
     return result;
   } catch (error) {

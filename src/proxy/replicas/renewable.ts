@@ -2,7 +2,9 @@ import type { Endpoint } from "../../ir/backend.js";
 
 /** An endpoint that can be swapped for a new one without failing the calls that are on it. */
 export interface Renewable {
-  use<T>(run: (endpoint: Endpoint) => Promise<T>): Promise<T>;
+  /** The present endpoint, which stays open until it is released. */
+  hold(): Held;
+  release(held: Held): void;
   renew(): void;
   close(): Promise<void>;
 }
@@ -16,26 +18,22 @@ interface Held {
 export function renewable(open: () => Endpoint): Renewable {
   let current: Held = { endpoint: open(), users: 1 };
 
-  async function release(held: Held): Promise<void> {
+  function release(held: Held): Promise<void> | undefined {
     // Nothing more can be done for a connection that fails to close.
-    if (--held.users === 0) await held.endpoint.close().catch(() => {});
+    return --held.users === 0 ? held.endpoint.close().catch(() => {}) : undefined;
   }
 
   return {
-    async use<T>(run: (endpoint: Endpoint) => Promise<T>): Promise<T> {
-      const held = current;
-      held.users++;
-      try {
-        return await run(held.endpoint);
-      } finally {
-        void release(held);
-      }
+    hold(): Held {
+      current.users++;
+      return current;
     },
+    release,
     renew(): void {
       const old = current;
       current = { endpoint: open(), users: 1 };
       void release(old);
     },
-    close: () => release(current),
+    close: async () => release(current),
   };
 }

@@ -1,5 +1,6 @@
 import type { Endpoint, Feature } from "../../ir/backend.js";
 import { backgroundContext, LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
+import type { Eventually } from "../../support/eventually.js";
 import { createReplica, type Replica, type ReplicaOptions, type ReplicaState } from "./replica.js";
 
 const RESOLVE_MS = 5000;
@@ -9,7 +10,7 @@ export const NO_ADDRESS = "its name has no address";
 export interface ReplicaSet {
   readonly carries: ReadonlySet<Feature>;
   /** Empty while a name has never resolved. */
-  current(): Promise<readonly Replica[]>;
+  current(): Eventually<readonly Replica[]>;
   /** A name that has no replicas yet stands for them, and is unhealthy once a lookup has failed. */
   states(): ReplicaState[];
   close(): Promise<void>;
@@ -76,10 +77,10 @@ export function createReplicaSet(
 
   return {
     carries: sample.carries,
-    async current(): Promise<readonly Replica[]> {
-      resolving ??= resolve && lookUp(resolve);
-      await resolving;
-      return replicas;
+    current(): Eventually<readonly Replica[]> {
+      if (!resolve || replicas.length > 0) return replicas;
+      resolving ??= lookUp(resolve);
+      return resolving.then(() => replicas);
     },
     states: () => (replicas.length > 0 ? replicas.map((replica) => replica.state()) : [ofName]),
     async close(): Promise<void> {

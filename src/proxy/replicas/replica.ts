@@ -3,6 +3,7 @@ import { backgroundContext, LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.
 import { type ErrorCode, FerryError, toFerryError, whyUnreached } from "../../ir/error.js";
 import { charged } from "../../ir/memory/charge.js";
 import type { Clock } from "../../support/clock.js";
+import { promised } from "../../support/eventually.js";
 import type { Log } from "../../support/log.js";
 import { renewable } from "./renewable.js";
 
@@ -103,7 +104,8 @@ export function createReplica(
     const context = { ...backgroundContext(), signal: closed.signal };
     const failure = await within(LOOKUP_TIMEOUT_MS, context, clock, (bounded) => {
       if (stale) connection.renew();
-      return connection.use((endpoint) => endpoint.list(bounded));
+      const held = connection.hold();
+      return promised(() => held.endpoint.list(bounded)).finally(() => connection.release(held));
     }).then(() => undefined, toFerryError);
     if (closed.signal.aborted) return;
     // A refused probe never reached the server, and so says nothing of it.
@@ -149,14 +151,16 @@ export function createReplica(
       const onAbort = (): void => suspect("silence");
       signal.addEventListener("abort", onAbort);
       outstanding++;
+      const held = connection.hold();
       try {
-        const result = await charged(context, () => connection.use(run));
+        const result = await charged(context, () => run(held.endpoint));
         unreached = 0;
         return result;
       } catch (error) {
         if (!signal.aborted) judge(error);
         throw error;
       } finally {
+        connection.release(held);
         outstanding--;
         signal.removeEventListener("abort", onAbort);
       }

@@ -1,7 +1,6 @@
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import type { InferRequest, ModelRef, Way } from "../../ir/call.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
-import { amend } from "../../support/amend.js";
 import type { Clock } from "../../support/clock.js";
 import type { Attempt, Balancer, Reachable } from "./balance.js";
 import { judgeNotFound } from "./judge-not-found.js";
@@ -32,7 +31,7 @@ export interface Replicas extends Reachable, Pick<Balancer, "ask" | "count" | "s
 }
 
 export function withEffectsOf({ targets }: InferRequest, context: CallContext): CallContext {
-  return targets?.length ? amend(context, { hasEffects: true }) : context;
+  return targets?.length ? contextWith(context, { hasEffects: true }) : context;
 }
 
 /** Whether running the call once more cannot apply its effects twice. An unset `idempotent` leaves that to the call. */
@@ -67,7 +66,7 @@ export function withRetries(inner: Balancer, options: RetryOptions): Replicas {
   ): Promise<T> {
     const run = ref && hasFallback ? judging(ref, once) : once;
     budget = Math.min(RESERVE, budget + budgetPercent / 100);
-    const tried = new Set<Replica>();
+    const tried: Replica[] = [];
     for (let attempt = 1; ; attempt++) {
       try {
         return await inner.attempt(context, way, run, tried);
@@ -75,7 +74,7 @@ export function withRetries(inner: Balancer, options: RetryOptions): Replicas {
         const error = toFerryError(thrown);
         const waitMs = Math.random() * backoffMs * 2 ** (attempt - 1);
         // With none tried there was no replica to try, and waiting would only hold up the fallback.
-        const transient = error.code === "UNAVAILABLE" && error.fault === "upstream" && tried.size > 0;
+        const transient = error.code === "UNAVAILABLE" && error.fault === "upstream" && tried.length > 0;
         const inTime =
           !context.signal.aborted && clock.now() + waitMs < (context.deadlineMs ?? Number.POSITIVE_INFINITY);
         const allowed = attempt < attempts && budget >= 1 && mayRepeat(context, error, idempotent);

@@ -1,9 +1,8 @@
 // A canary answers a share of a route's calls. A call that it fails goes to the stable side.
 
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
-import { amend } from "../../support/amend.js";
 import { isInShare } from "../../support/share.js";
 import type { Target } from "../binding/binding.js";
 import { mayRepeat } from "../replicas/retry.js";
@@ -104,7 +103,7 @@ export async function canaryFirst<T>(
       hasRun = true;
     };
     // What fails on the reply's way back, such as a hook, does not know that the call has run.
-    return toCanary(amend(own, { onTarget, onRan })).catch((thrown: unknown) => {
+    return toCanary(contextWith(own, { onTarget, onRan })).catch((thrown: unknown) => {
       const error = toFerryError(thrown);
       throw hasRun && !error.sent ? error.with({ sent: true }) : error;
     });

@@ -1,9 +1,8 @@
-import { type Backend, type CallContext, isReady, type ModelStatus } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith, isReady, type ModelStatus } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import type { FallbackCause } from "../../ir/call-record.js";
 import { withShareOfDeadline } from "../../ir/deadline.js";
 import { type ErrorCode, FerryError, toFerryError } from "../../ir/error.js";
-import { amend } from "../../support/amend.js";
 import type { Clock } from "../../support/clock.js";
 import type { Log } from "../../support/log.js";
 import type { Target } from "../binding/binding.js";
@@ -132,7 +131,7 @@ function tellingOfFallback(context: CallContext, cause: FallbackCause): CallCont
     if (role === "fallback") context.record?.fellBack(cause);
     context.onTarget?.(role);
   };
-  return amend(context, { onTarget });
+  return contextWith(context, { onTarget });
 }
 
 function bothFailed(first: FerryError, second: FerryError, role: string): FerryError {

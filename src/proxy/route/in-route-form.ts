@@ -5,6 +5,7 @@ import type { InferResponse } from "../../ir/call.js";
 import type { Limits } from "../../ir/limits.js";
 import { inSlices } from "../../ir/slices/in-slices.js";
 import { amend } from "../../support/amend.js";
+import type { Eventually } from "../../support/eventually.js";
 import { sizesClash } from "../binding/bind-reply.js";
 import type { Target } from "../binding/binding.js";
 import { replyForCaller, type TypedCall } from "./reply-for-caller.js";
@@ -13,21 +14,39 @@ import { refuseOtherSizes } from "./stand-in-sizes.js";
 import { outputsListedIn, outputsNotIn } from "./unasked-outputs.js";
 import { isStandIn } from "./watch.js";
 
+type InForm = (form: Parameters<typeof replyForCaller>[2]) => Eventually<InferResponse>;
+
+/** A reply that comes from a stand-in, or on a route that has `declared` its outputs. */
+interface Held {
+  readonly target: Target;
+  readonly reply: InferResponse;
+  readonly call: TypedCall;
+  readonly signature: RouteSignature;
+  readonly declared: boolean;
+}
+
 /** The reply of `target`, as the caller is to get it. Throws if the caller could not take it for the upstream's. */
-export async function inRouteForm(
+export function inRouteForm(
   { declaresOutputs: declared, limits }: { readonly declaresOutputs: boolean; readonly limits: Limits },
   target: Target,
   reply: InferResponse,
   call: TypedCall,
   signature: RouteSignature,
   context: CallContext,
-): Promise<InferResponse> {
-  const { role, cast } = target.options;
+): Eventually<InferResponse> {
   const { platform } = signature.info;
   const answer = platform ? amend(reply, { platform }) : reply;
-  const inForm = (form: Parameters<typeof replyForCaller>[2]): InferResponse | Promise<InferResponse> =>
-    inSlices(context, () => replyForCaller(answer, call, form, limits));
-  if (!declared && !isStandIn(role)) return inForm(undefined);
+  const inForm: InForm = (form) => inSlices(context, () => replyForCaller(answer, call, form, limits));
+  if (!declared && !isStandIn(target.options.role)) return inForm(undefined);
+  return heldToForm({ target, reply, call, signature, declared }, inForm, context);
+}
+
+async function heldToForm(
+  { target, reply, call, signature, declared }: Held,
+  inForm: InForm,
+  context: CallContext,
+): Promise<InferResponse> {
+  const { role, cast } = target.options;
   if (isStandIn(role)) await refuseOtherSizes(target, call.typed, signature, context);
   const mayLack = mayBeShort(reply, call) ? await keptBack(target, call, signature, context) : undefined;
   try {

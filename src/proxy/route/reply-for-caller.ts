@@ -6,7 +6,7 @@ import { withUnlisted } from "../../ir/signature.js";
 import { amend } from "../../support/amend.js";
 import { asksForLoneOutput } from "../binding/bind-outputs.js";
 import { bindReply, type ReplyForm, selectOutputs } from "../binding/bind-reply.js";
-import { limitRepeats } from "../binding/limit-repeats.js";
+import { limitRepeats } from "./limit-repeats.js";
 
 /** What the route has made of a call before any target is asked. */
 export interface TypedCall {
@@ -45,5 +45,8 @@ export function replyForCaller(
   const outputs =
     keys.length > 0 ? selectOutputs(response.outputs, request.outputs ?? [], keys, lone) : response.outputs;
   limitRepeats(outputs, limits);
-  return amend(response, { version: request.version ?? response.version, outputs });
+  const version = request.version ?? response.version;
+  return version === response.version && outputs === response.outputs
+    ? response
+    : amend(response, { version, outputs });
 }

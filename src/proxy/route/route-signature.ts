@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, knownSignature } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { withShareOfDeadline } from "../../ir/deadline.js";
 import { type FerryError, toFerryError } from "../../ir/error.js";
@@ -14,6 +14,7 @@ import {
 import type { Shape } from "../../ir/tensor.js";
 import { BOUNDED_KEYS } from "../../support/bounded-keys.js";
 import type { Clock } from "../../support/clock.js";
+import { andThen, type Eventually } from "../../support/eventually.js";
 import type { Target } from "../binding/binding.js";
 import { tenantKey } from "../target/caller-keys.js";
 
@@ -44,7 +45,7 @@ export interface RouteSignature {
 }
 
 export interface RouteSignatures {
-  of(ref: ModelRef, context: CallContext): Promise<RouteSignature>;
+  of(ref: ModelRef, context: CallContext): Eventually<RouteSignature>;
   observe(request: InferRequest, response: InferResponse, context: CallContext): void;
 }
 
@@ -73,32 +74,42 @@ export function createRouteSignatures(sources: SignatureSources): RouteSignature
   const shapes = new LRUCache<string, readonly SizedOutput[]>({ max: 100, ...BOUNDED_KEYS });
   const replies = new LRUCache<string, Signature>({ max: 100, ...BOUNDED_KEYS });
 
-  async function of(ref: ModelRef, context: CallContext): Promise<RouteSignature> {
-    const own = await primary.describe(ref, leavingTimeForFallback(sources, context)).catch(toFerryError);
+  function of(ref: ModelRef, context: CallContext): Eventually<RouteSignature> {
+    const own =
+      primary.atHand(ref, context) ??
+      primary.describe(ref, leavingTimeForFallback(sources, context)).catch(toFerryError);
+    return andThen(own, (metadata) => withMetadata(metadata, ref, context));
+  }
+
+  function withMetadata(
+    own: ModelInfo | FerryError,
+    ref: ModelRef,
+    context: CallContext,
+  ): Eventually<RouteSignature> {
     // An upstream's failure is for the call to find. Settings that do not fit their target stop it here.
     if (own instanceof Error && own.fault === "sidecar" && own.code === "FAILED_PRECONDITION") throw own;
     const known = own instanceof Error ? UNKNOWN_MODEL : own;
     const stated = firstOfEachSide(signature, selectSignature(known, ref.method));
     const asksFallback =
       (stated.inputs.length === 0 || stated.outputs.length === 0) && known.signatures.size < 2;
-    const ofFallback =
-      asksFallback && fallback?.coversVersion(ref)
-        ? selectSignature(await fallback.describe(ref, context).catch(() => UNKNOWN_MODEL), ref.method)
-        : undefined;
-    const ofLastReply = replies.size > 0 ? replies.get(replyKey(tenantOf(context), ref)) : undefined;
-    const answered = shapes.size > 0 ? shapes.get(shapesKey(tenantOf(context), ref)) : undefined;
-    if (!signature && !ofFallback)
-      return { info: known, stated, declaresInputs, answered, ofLastReply, metadata: own };
-    const signatures = soleSignature(firstOfEachSide(stated, ofLastReply, ofFallback));
-    return {
-      info: { ...known, signatures },
-      stated,
-      declaresInputs,
-      answered,
-      ofLastReply,
-      ofFallback,
-      metadata: own,
-    };
+    const asked =
+      asksFallback && fallback?.coversVersion(ref) ? knownSignature(fallback, ref, context) : undefined;
+    return andThen(asked, (ofFallback) => {
+      const ofLastReply = replies.size > 0 ? replies.get(replyKey(tenantOf(context), ref)) : undefined;
+      const answered = shapes.size > 0 ? shapes.get(shapesKey(tenantOf(context), ref)) : undefined;
+      if (!signature && !ofFallback)
+        return { info: known, stated, declaresInputs, answered, ofLastReply, metadata: own };
+      const signatures = soleSignature(firstOfEachSide(stated, ofLastReply, ofFallback));
+      return {
+        info: { ...known, signatures },
+        stated,
+        declaresInputs,
+        answered,
+        ofLastReply,
+        ofFallback,
+        metadata: own,
+      };
+    });
   }
 
   function observe(request: InferRequest, response: InferResponse, context: CallContext): void {

@@ -2,7 +2,7 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Backend, CallContext, ModelStatus } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith, type ModelStatus } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef, ServedBy } from "../../ir/call.js";
 import { toFerryError } from "../../ir/error.js";
 import { limitCount, MAX_TENSORS } from "../../ir/item-count.js";
@@ -10,6 +10,7 @@ import type { Limits } from "../../ir/limits.js";
 import type { ModelInfo } from "../../ir/signature.js";
 import { inSlices } from "../../ir/slices/in-slices.js";
 import { amend } from "../../support/amend.js";
+import { andThen, type Eventually, promised } from "../../support/eventually.js";
 import type { Target } from "../binding/binding.js";
 import { mayRepeat, withEffectsOf } from "../replicas/retry.js";
 import { mayBeStale } from "../target/metadata-cache.js";
@@ -96,10 +97,11 @@ export function routeBackend(route: Route): Backend {
   function entering<Ref extends ModelRef, T>(
     run: (ref: Ref, context: CallContext) => Promise<T>,
   ): (ref: Ref, context: CallContext) => Promise<T> {
-    return async (given, context) => {
-      const ref = given.version === "0" ? await withVersionMeant(route, given, context) : given;
-      return run(ref, withReach(route, ref, context));
-    };
+    const enter = (ref: Ref, context: CallContext): Promise<T> => run(ref, withReach(route, ref, context));
+    return (given, context) =>
+      given.version === "0"
+        ? withVersionMeant(route, given, context).then((ref) => enter(ref, context))
+        : promised(() => enter(given, context));
   }
   return {
     infer: entering((request, context) =>
@@ -119,7 +121,7 @@ function withReach(
 ): CallContext {
   const bypassesFallback =
     fallback && (!fallback.coversVersion(ref) || ("inputs" in ref && findSequence(ref)));
-  return bypassesFallback ? amend(context, { bypassesFallback: true }) : context;
+  return bypassesFallback ? contextWith(context, { bypassesFallback: true }) : context;
 }
 
 async function infer(route: Route, call: Call): Promise<InferResponse> {
@@ -146,40 +148,52 @@ function idempotentAtAll({ targets, idempotent }: Route): boolean | undefined {
   return targets.some(({ options }) => options.idempotent === false) ? false : idempotent;
 }
 
-async function answer(route: Route, call: Call, signature: RouteSignature): Promise<InferResponse> {
-  const { primary, canary } = route;
+function answer(route: Route, call: Call, signature: RouteSignature): Eventually<InferResponse> {
   const request = withDefaultOutputs(call.request, route.defaultOutputs);
-  const typed = await inSlices(call.context, () => typeCall(request, signature, primary.carries));
+  return andThen(
+    inSlices(call.context, () => typeCall(request, signature, route.primary.carries)),
+    (typed) => answerTyped(route, call, request, typed, signature),
+  );
+}
+
+function answerTyped(
+  route: Route,
+  call: Call,
+  request: InferRequest,
+  typed: InferRequest,
+  signature: RouteSignature,
+): Promise<InferResponse> {
+  const { primary, canary } = route;
   const sequence = route.findSequence(typed);
   const accepted = { request, typed, sequence };
   call.accepted = accepted;
-  const context = sequence ? amend(call.context, { sequence }) : call.context;
+  const context = sequence ? contextWith(call.context, { sequence }) : call.context;
 
   // What the upstream's reply to this very call has taught holds for a canary's reply to it.
   let known = signature;
 
-  async function finish(reply: InferResponse, own: CallContext): Promise<InferResponse> {
-    const response = await inRouteForm(route, targetIn(route, reply.servedBy), reply, accepted, known, own);
-    if (
-      reply.servedBy === "upstream" &&
-      (learnsFromReplies(route, signature) || learnsSizes(route, signature))
-    ) {
+  function finish(reply: InferResponse, own: CallContext): Eventually<InferResponse> {
+    const formed = inRouteForm(route, targetIn(route, reply.servedBy), reply, accepted, known, own);
+    const learns =
+      reply.servedBy === "upstream" && (learnsFromReplies(route, signature) || learnsSizes(route, signature));
+    if (!learns) return formed;
+    return andThen(formed, (response) => {
       route.signatures.observe(call.request, reply, own);
       if (canary?.rollout) known = amend(signature, { ofLastReply: signatureOfReply(call.request, reply) });
-    }
-    return response;
+      return response;
+    });
   }
 
-  async function ask(backend: Backend, own: CallContext): Promise<InferResponse> {
+  function ask(backend: Backend, own: CallContext): Promise<InferResponse> {
     const rollout = backend === canary?.target && watchingRollout(canary, typed);
     if (canary && rollout)
       return askWatchedCanary(
         canary,
         rollout,
-        { typed, primary, stable: route.stable, inRouteForm: finish },
+        { typed, primary, stable: route.stable, inRouteForm: async (reply, each) => finish(reply, each) },
         own,
       );
-    return finish(await backend.infer(typed, own), own);
+    return backend.infer(typed, own).then((reply) => finish(reply, own));
   }
 
   if (context.detour) return ask(targetIn(route, context.detour), context);
@@ -216,7 +230,7 @@ async function inferWatched(route: Route, { request, context }: Call): Promise<I
     lastAsked = role;
     context.onTarget?.(role);
   }
-  const call: Call = { request, context: amend(context, { onTarget }) };
+  const call: Call = { request, context: contextWith(context, { onTarget }) };
   const startMs = performance.now();
   const response = infer(route, call);
   const result = await response.catch(toFerryError);

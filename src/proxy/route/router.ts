@@ -3,6 +3,7 @@ import type { InferResponse, ModelRef } from "../../ir/call.js";
 import { SERVED_BY_HEADER } from "../../ir/call-record.js";
 import { FerryError, invalid, quote, quoteAll } from "../../ir/error.js";
 import { DEFAULT_METHOD, type ModelInfo, selectSignature, signatureKey } from "../../ir/signature.js";
+import { promised } from "../../support/eventually.js";
 
 export interface RouteEntry {
   readonly model: string;
@@ -99,13 +100,14 @@ export function createRouter(
   }
 
   return {
-    async infer(request, context): Promise<InferResponse> {
+    infer(request, context): Promise<InferResponse> {
       // A name that has picked a route has done its work.
       const isPicked = request.picksModel && byModel.has(request.model);
       const call = isPicked ? { ...request, picksModel: undefined } : request;
-      const response = await routeFor(call).infer(call, context);
-      if (response.servedBy) context.setReplyHeader?.(SERVED_BY_HEADER, response.servedBy);
-      return response;
+      return promised(() => routeFor(call).infer(call, context)).then((response) => {
+        if (response.servedBy) context.setReplyHeader?.(SERVED_BY_HEADER, response.servedBy);
+        return response;
+      });
     },
     describe,
     status: async (ref, context) => routeFor(ref).status(ref, context),

@@ -1,4 +1,4 @@
-import type { Backend, CallContext } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith } from "../../ir/backend.js";
 import { PROPAGATED_HEADERS } from "../../ir/call-record.js";
 import { ofAnyRequest, requestHeaders } from "../relay/headers.js";
 import type { RelayUpstream } from "../relay/upstream.js";
@@ -13,10 +13,8 @@ export function withForwardedHeaders(
   relay?: RelayUpstream,
 ): Backend {
   const names = listed.filter((name) => !PROPAGATED_HEADERS.includes(name));
-  const filtered = (context: CallContext): CallContext => ({
-    ...context,
-    headers: forwardedHeaders(context, names, relay),
-  });
+  const filtered = (context: CallContext): CallContext =>
+    contextWith(context, { headers: forwardedHeaders(context, names, relay) });
   return {
     infer: (request, context) => inner.infer(request, filtered(context)),
     describe: (ref, context) => inner.describe(ref, filtered(context)),

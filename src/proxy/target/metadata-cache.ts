@@ -39,6 +39,8 @@ interface Entry {
 }
 
 export interface CachedBackend extends Backend {
+  /** What `describe` would give, where that takes neither a wait nor a fetch. */
+  atHand(ref: ModelRef, context: CallContext): ModelInfo | undefined;
   /** Fetches the metadata again after a failed call, unless none is known or another failure has just done so. */
   refresh(ref: ModelRef, context: CallContext): Promise<void>;
 }
@@ -127,6 +129,11 @@ export function withMetadataCache(
     return within(waitMs, context, clock, () => result).finally(context.record?.wait());
   }
 
+  function atHand(ref: ModelRef, context: CallContext): ModelInfo | undefined {
+    const { info, failure, fetchedMs, pending } = entryFor(ref, context);
+    return !failure && !pending && clock.now() - fetchedMs < FRESH_MS ? info : undefined;
+  }
+
   async function describe(ref: ModelRef, context: CallContext): Promise<ModelInfo> {
     const entry = entryFor(ref, context);
     const { info, failure, fetchedMs, pending } = entry;
@@ -169,9 +176,11 @@ export function withMetadataCache(
     if (!entry.failure) await waitFor(last.done, context).catch(ignore);
   }
 
-  async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
-    const response = await inner.infer(request, context);
-    if (!response.mayBeRounded) return response;
+  async function unlessDtypesChanged(
+    response: InferResponse,
+    request: InferRequest,
+    context: CallContext,
+  ): Promise<InferResponse> {
     const entry = entryFor(request, context);
     if (entry.info) await check("rounding", entry, request, context);
     if (!entry.info || hasDtypesOf(entry.info, request)) return response;
@@ -182,7 +191,13 @@ export function withMetadataCache(
 
   return {
     ...inner,
-    infer,
+    infer: (request, context) =>
+      inner
+        .infer(request, context)
+        .then((response) =>
+          response.mayBeRounded ? unlessDtypesChanged(response, request, context) : response,
+        ),
+    atHand,
     describe: hasFallback ? describeOrBorrow : describe,
     async refresh(ref, context): Promise<void> {
       const entry = entries.peek(keyOf(callerOf(context), ref));

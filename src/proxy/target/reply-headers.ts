@@ -1,8 +1,7 @@
 // Gives a caller the listed headers of the reply that its answer or error came from, and those of no other reply.
-import type { Backend, CallContext } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith } from "../../ir/backend.js";
 import type { CallHeaders, InferRequest, InferResponse } from "../../ir/call.js";
 import { REQUEST_ID_HEADER } from "../../ir/call-record.js";
-import { amend } from "../../support/amend.js";
 
 /** Names are lower case. The caller's request id stays the sidecar's, which its log has. */
 export function withReplyHeaders(inner: Backend, listed: readonly string[]): Backend {
@@ -15,7 +14,7 @@ export function withReplyHeaders(inner: Backend, listed: readonly string[]): Bac
       context.onReplyHeaders?.(headers);
     }
     try {
-      return await inner.infer(request, amend(context, { onReplyHeaders }));
+      return await inner.infer(request, contextWith(context, { onReplyHeaders }));
     } finally {
       // A name that this reply lacks is set too, which removes what an earlier reply to the same caller left.
       for (const name of names)
@@ -34,7 +33,7 @@ export function withdrawable(context: CallContext): { context: CallContext; with
     context.setReplyHeader?.(name, value);
   };
   return {
-    context: amend(context, { setReplyHeader }),
+    context: contextWith(context, { setReplyHeader }),
     withdraw(): void {
       for (const name of names) context.setReplyHeader?.(name, []);
     },

@@ -1,8 +1,7 @@
 // Probes come in bursts, and some need no token. Passing each one on would let anybody flood the upstream.
 import { LRUCache } from "lru-cache";
-import type { Backend, CallContext, ModelStatus } from "../../ir/backend.js";
+import { type Backend, type CallContext, contextWith, type ModelStatus } from "../../ir/backend.js";
 import { LOOKUP_TIMEOUT_MS } from "../../ir/deadline.js";
-import { amend } from "../../support/amend.js";
 import { BOUNDED_KEYS } from "../../support/bounded-keys.js";
 import { Abortable } from "../../support/call-signal.js";
 import type { Clock } from "../../support/clock.js";
@@ -66,7 +65,10 @@ export function sharedAnswers<T>(clock: Clock): AskShared<T> {
     const request =
       last && serves(last)
         ? last
-        : start((signal) => ask(amend(context, { signal, deadlineMs: undefined, memory: undefined })), last);
+        : start(
+            (signal) => ask(contextWith(context, { signal, deadlineMs: undefined, memory: undefined })),
+            last,
+          );
     latest.set(key, request);
     const leave = (): void => {
       if (--request.waiting === 0 && !request.isAnswered) request.signal.abort(context.signal.reason);

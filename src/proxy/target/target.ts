@@ -5,7 +5,8 @@ import type { Backend, CallContext } from "../../ir/backend.js";
 import type { ModelRef } from "../../ir/call.js";
 import { LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { type Signature, soleSignature } from "../../ir/signature.js";
-import { type BindingOptions, type Target, withBinding } from "../binding/binding.js";
+import type { BindingOptions } from "../binding/bind-call.js";
+import { type Target, withBinding } from "../binding/binding.js";
 import { passesCredentials } from "../relay/headers.js";
 import type { Reachable } from "../replicas/balance.js";
 import { recordAttempt } from "../replicas/record-attempts.js";
@@ -71,7 +72,7 @@ export function createTarget(endpoint: Reachable, options: TargetOptions): Targe
         hasFallback,
         checksCallers: passesCredentials(options),
       })
-    : { ...declared, refresh: async () => {} };
+    : { ...declared, atHand: () => undefined, refresh: async () => {} };
   const target = withBinding({ ...cached, carries: endpoint.carries, decodesImages }, options);
   return remote ? refreshedOnFailure(target) : target;
 }

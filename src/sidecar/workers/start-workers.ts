@@ -2,9 +2,9 @@
 
 import { Registry } from "prom-client";
 import type { Config, StoreSpec } from "../../config/specs.js";
+import { unlessAborted } from "../../support/call-signal.js";
 import { SYSTEM_CLOCK } from "../../support/clock.js";
 import { reclaimOnGrowth } from "../../support/reclaim-memory.js";
-import { unlessAborted } from "../../support/unless-aborted.js";
 import { createLog } from "../../telemetry/log.js";
 import { registerLogMetrics } from "../../telemetry/metrics.js";
 import { createReloadHistory } from "../../telemetry/reload-history.js";

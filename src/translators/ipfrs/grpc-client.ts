@@ -1,13 +1,18 @@
 import { collect } from "../../codecs/collect.js";
 import { readSafetensors } from "../../codecs/safetensors/read.js";
 import { writeSafetensors } from "../../codecs/safetensors/write.js";
-import { assumedReady, type CallContext, type Endpoint, type ModelStatus } from "../../ir/backend.js";
+import {
+  assumedReady,
+  type CallContext,
+  contextWith,
+  type Endpoint,
+  type ModelStatus,
+} from "../../ir/backend.js";
 import type { InferResponse } from "../../ir/call.js";
 import { FerryError, readingReply } from "../../ir/error.js";
 import { type Limits, limitsOf } from "../../ir/limits.js";
 import { charged } from "../../ir/memory/charge.js";
 import { UNKNOWN_MODEL } from "../../ir/signature.js";
-import { amend } from "../../support/amend.js";
 import type { Address } from "../../transport/address.js";
 import { GrpcClient } from "../../transport/grpc/client/client.js";
 import { upstreamError } from "../../transport/upstream-error.js";
@@ -59,7 +64,7 @@ export function connectGrpc(address: Address, limits: Limits): Endpoint {
       const stored = await store.put(writeSafetensors(inputs), context, { ephemeral: true });
       const outputsCid = await run(model, stored.cid, context);
       // The caller gets the reply headers of the request that ran the model.
-      const file = await download(outputsCid, amend(context, { onReplyHeaders: undefined }));
+      const file = await download(outputsCid, contextWith(context, { onReplyHeaders: undefined }));
       return { outputs: charged(context, () => readingReply(() => readSafetensors(file, limits))) };
     },
     describe: async () => UNKNOWN_MODEL,

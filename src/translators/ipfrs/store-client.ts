@@ -1,10 +1,9 @@
 import { CidHasher, parseCid } from "../../codecs/cid.js";
 import type { Bytes } from "../../codecs/collect.js";
 import { PREFIX_BYTES } from "../../codecs/safetensors/format.js";
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import { FerryError, invalid, readingReply } from "../../ir/error.js";
 import type { Store, StoredObject } from "../../ir/store.js";
-import { amend } from "../../support/amend.js";
 import type { GrpcClient } from "../../transport/grpc/client/client.js";
 import { upstreamError } from "../../transport/upstream-error.js";
 import { toChunks } from "./chunks.js";
@@ -34,7 +33,7 @@ export function storeClient(client: GrpcClient): StoreClient {
   return {
     async put(chunks, given, options): Promise<StoredObject> {
       const headers = options?.ephemeral ? { ...given.headers, [EPHEMERAL_HEADER]: "true" } : given.headers;
-      const context = amend(given, { headers });
+      const context = contextWith(given, { headers });
       const hasher = new CidHasher();
       const stored = readStored(
         await client.clientStream(PutTensor, uploadMessages(chunks, hasher), context),

@@ -1,7 +1,6 @@
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import { invalid, toFerryError } from "../../ir/error.js";
 import { limitsOf } from "../../ir/limits.js";
-import { amend } from "../../support/amend.js";
 import type { Services } from "../translator.js";
 import { getTensor, sliceTensor } from "./download.js";
 import { toStreamError } from "./stream-error.js";
@@ -29,7 +28,7 @@ export async function* streamTensors(
     if (request.put && !request.put.metadata && !request.put.chunk?.length) continue;
     const memory = context.memory?.part();
     try {
-      yield* answer(request, inbox, services, amend(context, { memory }));
+      yield* answer(request, inbox, services, contextWith(context, { memory }));
     } catch (error) {
       context.signal.throwIfAborted();
       const record = context.record?.part();

@@ -27,7 +27,16 @@ interface Ranking {
 }
 
 /** Calls the backend, then turns each output that was asked for with `classification` into its top classes. */
-export async function inferClassified(
+export function inferClassified(
+  services: Services,
+  request: InferRequest,
+  context: CallContext,
+): Promise<InferResponse> {
+  const mayAsk = request.outputs?.some(({ parameters }) => parameters?.has(CLASSIFICATION));
+  return mayAsk ? inferAndClassify(services, request, context) : services.backend.infer(request, context);
+}
+
+async function inferAndClassify(
   services: Services,
   request: InferRequest,
   context: CallContext,

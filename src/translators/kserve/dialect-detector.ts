@@ -1,9 +1,9 @@
-import type { CallContext } from "../../ir/backend.js";
+import { type CallContext, contextWith } from "../../ir/backend.js";
 import { backgroundContext, LOOKUP_TIMEOUT_MS, within } from "../../ir/deadline.js";
 import { type ErrorCode, FerryError } from "../../ir/error.js";
-import { amend } from "../../support/amend.js";
-import type { CallSignal } from "../../support/call-signal.js";
+import { unlessAborted } from "../../support/call-signal.js";
 import { type Clock, SYSTEM_CLOCK } from "../../support/clock.js";
+import type { Eventually } from "../../support/eventually.js";
 import { DIALECTS, type Dialect, detectDialect } from "./dialect.js";
 import type { ServerMetadata } from "./wire.js";
 
@@ -27,7 +27,7 @@ export function hasCode(error: unknown, codes: readonly ErrorCode[]): error is F
 export function dialectDetector(
   ask: (context: CallContext) => Promise<ServerMetadata>,
   clock: Clock = SYSTEM_CLOCK,
-): (context: CallContext) => Promise<Dialect> {
+): (context: CallContext) => Eventually<Dialect> {
   let detection: Promise<Dialect> | undefined;
   let known: Dialect | undefined;
   let askedMs = 0;
@@ -42,7 +42,7 @@ export function dialectDetector(
     }
     askedMs = clock.now();
     // A refusal for want of memory would pass for a server that tells nothing of itself.
-    detection = ask(amend(context, { memory: undefined }))
+    detection = ask(contextWith(context, { memory: undefined }))
       .then((metadata) => (known = detectDialect(metadata)))
       .finally(() => {
         detection = undefined;
@@ -50,28 +50,20 @@ export function dialectDetector(
     return detection;
   }
 
-  return async (context) => {
+  return (context) => {
     // No call waits for this, and a failure keeps what was known.
     if (known && !detection && clock.now() - askedMs >= FRESH_MS)
       within(LOOKUP_TIMEOUT_MS, { ...backgroundContext(), headers: context.headers }, clock, detect).catch(
         () => {},
       );
-    try {
-      return known ?? (await detect(context));
-    } catch (error) {
-      if (!hasCode(error, NO_ANSWER)) return DIALECTS.generic;
-      // The call that waited for this was not sent.
-      const { code, message, fault, turnedAway, cause } = error;
-      throw new FerryError(code, message, { fault, turnedAway, cause });
-    }
+    return (
+      known ??
+      detect(context).catch((error: unknown) => {
+        if (!hasCode(error, NO_ANSWER)) return DIALECTS.generic;
+        // The call that waited for this was not sent.
+        const { code, message, fault, turnedAway, cause } = error;
+        throw new FerryError(code, message, { fault, turnedAway, cause });
+      })
+    );
   };
-}
-
-function unlessAborted<T>(promise: Promise<T>, signal: CallSignal): Promise<T> {
-  signal.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

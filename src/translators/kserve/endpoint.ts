@@ -1,11 +1,19 @@
 // What a KServe upstream does whichever transport it has: learn the server's dialect, and apply it.
 
-import type { CallContext, Endpoint, Feature, ModelStatus, Relay } from "../../ir/backend.js";
+import {
+  type CallContext,
+  contextWith,
+  type Endpoint,
+  type Feature,
+  type ModelStatus,
+  type Relay,
+} from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef } from "../../ir/call.js";
 import { type ErrorCode, FerryError, quote, unsupported } from "../../ir/error.js";
 import { charged } from "../../ir/memory/charge.js";
 import { type ModelInfo, UNKNOWN_MODEL, withSignatures } from "../../ir/signature.js";
 import { amend } from "../../support/amend.js";
+import { andThen, promised } from "../../support/eventually.js";
 import { upstreamError } from "../../transport/upstream-error.js";
 import { DIALECTS, type Dialect, type DialectName } from "./dialect.js";
 import { dialectDetector, hasCode, NO_ANSWER } from "./dialect-detector.js";
@@ -33,9 +41,11 @@ export interface Client {
   close(): Promise<void>;
 }
 
+type Send<Ref, T> = (ref: Ref, dialect: Dialect) => Promise<T>;
+
 export function kserveEndpoint(client: Client, settings: ContentTypes & { dialect?: DialectName }): Endpoint {
   const named: Dialect | undefined = settings.dialect && DIALECTS[settings.dialect];
-  const dialectOf = named ? async (): Promise<Dialect> => named : dialectDetector(client.serverMetadata);
+  const dialectOf = named ? (): Dialect => named : dialectDetector(client.serverMetadata);
 
   async function readyModels(context: CallContext): Promise<readonly ListedModel[]> {
     return (await client.readyModels(context, await dialectOf(context)).catch(ignoringRefusal)) ?? [];
@@ -43,41 +53,44 @@ export function kserveEndpoint(client: Client, settings: ContentTypes & { dialec
 
   async function listedVersions({ model }: ModelRef, context: CallContext): Promise<string[]> {
     // This may follow a failed inference, whose reply is the one that the caller gets the headers of.
-    const lookup = amend(context, { onReplyHeaders: undefined });
+    const lookup = contextWith(context, { onReplyHeaders: undefined });
     return (await readyModels(lookup)).filter(({ name }) => name === model).map(({ version }) => version);
   }
 
+  function call<Ref extends ModelRef, T>(ref: Ref, context: CallContext, send: Send<Ref, T>): Promise<T> {
+    return promised(() => andThen(dialectOf(context), (dialect) => callIn(dialect, ref, context, send)));
+  }
+
   /** A model without versions is reported as version 1, so callers may ask for that one. */
-  async function call<Ref extends ModelRef, T>(
+  function callIn<Ref extends ModelRef, T>(
+    dialect: Dialect,
     ref: Ref,
     context: CallContext,
-    send: (ref: Ref, dialect: Dialect) => Promise<T>,
+    send: Send<Ref, T>,
   ): Promise<T> {
-    const dialect = await dialectOf(context);
     const attempt = (version: string | undefined): Promise<T> =>
-      send(amend(ref, { version }), dialect).catch((error: unknown) =>
-        Promise.reject(interpretError(error, dialect.errors, ref)),
+      promised(() => send(version === ref.version ? ref : amend(ref, { version }), dialect)).catch(
+        (error: unknown) => Promise.reject(interpretError(error, dialect.errors, ref)),
       );
     if (dialect.versions === "none" && ref.version !== undefined && ref.version !== "1")
       throw unsupported(
         `the upstream has no model versions, so it cannot serve version ${quote(ref.version)}`,
       );
-    try {
-      return await attempt(dialect.versions === "none" ? undefined : ref.version);
-    } catch (error) {
-      const mayHaveNone =
-        dialect.versions === "index" && ref.version === "1" && hasCode(error, ["NOT_FOUND"]);
-      if (mayHaveNone && (await listedVersions(ref, context)).includes("")) return attempt(undefined);
+    const first = attempt(dialect.versions === "none" ? undefined : ref.version);
+    if (dialect.versions !== "index" || ref.version !== "1") return first;
+    return first.catch(async (error: unknown) => {
+      if (hasCode(error, ["NOT_FOUND"]) && (await listedVersions(ref, context)).includes(""))
+        return attempt(undefined);
       throw error;
-    }
+    });
   }
 
   function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
-    return call(request, context, async (sent, dialect) => {
-      const response = await charged(context, () =>
+    return call(request, context, (sent, dialect) => {
+      const response = charged(context, () =>
         client.infer(inDialect(sent, dialect, client.transport, settings), context, dialect),
       );
-      return dialect.padsOutputs ? unpadOutputs(response, sent.signature) : response;
+      return dialect.padsOutputs ? response.then((padded) => unpadOutputs(padded, sent.signature)) : response;
     });
   }
 

@@ -24,6 +24,7 @@ export function inDialect(
   const request = withoutUnreadable(given, dialect.parameters[transport]);
   checkParameters(request, dialect.parameters[transport]);
   const { outputs = [] } = request;
+  if (!contentType && outputs.length < 2 && request.inputs.every(suitsEveryDialect)) return request;
   const inputs = request.inputs.map((input): NamedValue => {
     const tensor = toTensor(input);
     return amend(input, {
@@ -38,6 +39,10 @@ export function inDialect(
       outputs.length < 2 ? outputs : [...new Map(outputs.map((output) => [output.name, output])).values()],
     parameters: withContentType(request.parameters, contentType),
   });
+}
+
+function suitsEveryDialect({ value }: NamedValue): boolean {
+  return value.kind === "tensor" && value.dtype !== "string" && value.dtype !== "bfloat16";
 }
 
 /** Adds the configured content type, unless the caller sent one. */
@@ -59,9 +64,9 @@ function withoutUnreadable(request: InferRequest, { floats, json }: ParameterTyp
 
 function checkParameters(request: InferRequest, allowed: ParameterTypes): void {
   checkTypes(joinRequestParameters(request), "the request", allowed);
-  for (const { name, parameters } of [...request.inputs, ...(request.outputs ?? [])]) {
-    if (parameters) checkTypes(parameters, tensorLabel(name), allowed);
-  }
+  for (const tensors of [request.inputs, request.outputs ?? []])
+    for (const { name, parameters } of tensors)
+      if (parameters) checkTypes(parameters, tensorLabel(name), allowed);
 }
 
 function checkTypes(

@@ -1,4 +1,5 @@
 // Relays calls to a KServe upstream, whichever transport it has: what its dialect lacks, and what its failures mean.
+
 import { LRUCache } from "lru-cache";
 import type { CallContext, Endpoint, Relay, StreamReply } from "../../ir/backend.js";
 import type { InferRequest, ModelRef } from "../../ir/call.js";
@@ -6,6 +7,7 @@ import { FerryError } from "../../ir/error.js";
 import type { RelayedCall } from "../../ir/relay/relayed-call.js";
 import { NO_SIGNATURE, selectSignature } from "../../ir/signature.js";
 import { BOUNDED_KEYS } from "../../support/bounded-keys.js";
+import { type Eventually, promised } from "../../support/eventually.js";
 import { headersKey } from "../../support/headers-key.js";
 import { upstreamError } from "../../transport/upstream-error.js";
 import { DIALECTS, type Dialect } from "./dialect.js";
@@ -47,7 +49,7 @@ export function hasHelpedVersion({ version = "" }: ModelRef): boolean {
 /** The parts of an endpoint that relaying asks. */
 interface Server extends Pick<Endpoint, "describe"> {
   send: Relay["send"];
-  dialectOf(context: CallContext): Promise<Dialect>;
+  dialectOf(context: CallContext): Eventually<Dialect>;
   listedVersions(ref: ModelRef, context: CallContext): Promise<readonly string[]>;
 }
 
@@ -96,7 +98,7 @@ async function meaningOf(
   { dialectOf, describe }: Server,
   context: CallContext,
 ): Promise<FerryError> {
-  const { errors } = await dialectOf(context).catch(() => DIALECTS.generic);
+  const { errors } = await promised(() => dialectOf(context)).catch(() => DIALECTS.generic);
   const isTextLost = error.reply?.statusText === error.message && /with no text/.test(error.message);
 
   async function explainable(): Promise<Partial<InferRequest>> {

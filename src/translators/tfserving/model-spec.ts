@@ -34,9 +34,9 @@ export function decodeModelSpec(message: ModelMessage): ModelRef {
 }
 
 export function encodeModelSpec({ model, version, label, method }: ModelRef): ModelSpec {
-  const choice =
-    version === undefined ? { version_label: label } : { version: { value: int64Version(version) } };
-  return { name: model, ...choice, signature_name: method };
+  return version === undefined
+    ? { name: model, version_label: label, signature_name: method }
+    : { name: model, version: { value: int64Version(version) }, signature_name: method };
 }
 
 /** A reply states the version and the signature that the call resolved to. */

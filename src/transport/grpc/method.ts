@@ -5,6 +5,7 @@ import type { Gathered } from "../../ir/bytes.js";
 import { allocate } from "../../ir/memory/charge.js";
 import { inSlices } from "../../ir/slices/in-slices.js";
 import { complete, type Work } from "../../ir/slices/work.js";
+import { andThen, type Eventually } from "../../support/eventually.js";
 
 /** A copy of less than this is within a slice. */
 const LONG_COPY_BYTES = 2 ** 21;
@@ -32,15 +33,19 @@ export function inOnePiece(message: Outgoing): Uint8Array {
 /**
  * Encodes a call's one reply. A large one of many parts is put in one piece here, in slices, since framing it would do that all at once.
  */
-export async function outgoingReply<Encodable>(
+export function outgoingReply<Encodable>(
   codec: MessageCodec<unknown, Encodable>,
   reply: Encodable,
   context: CallContext,
-): Promise<Outgoing> {
-  const message = await inSlices(context, () => outgoing(codec, reply));
-  const { length } = message;
-  if (message instanceof Uint8Array || length <= LONG_COPY_BYTES || message.pieces()) return message;
-  return inSlices(context, () => complete(length, joining(message, length)));
+): Eventually<Outgoing> {
+  return andThen(
+    inSlices(context, () => outgoing(codec, reply)),
+    (message) => {
+      const { length } = message;
+      if (message instanceof Uint8Array || length <= LONG_COPY_BYTES || message.pieces()) return message;
+      return inSlices(context, () => complete(length, joining(message, length)));
+    },
+  );
 }
 
 function* joining(message: Gathered, length: number): Work<Uint8Array> {

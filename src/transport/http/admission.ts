@@ -4,7 +4,8 @@ import type { Socket } from "node:net";
 import type { Admission, AdmissionLimits, Ticket } from "../admission.js";
 import type { HttpHandler } from "./api.js";
 
-const TICKETS = new WeakMap<Socket, Set<Ticket>>();
+/** A connection has few at once. A Set would keep closed ones, in its outgrown tables, until a full collection. */
+const TICKETS = new WeakMap<Socket, Ticket[]>();
 
 /** Node checks the first two now and then, so a connection may outlast them by up to a second. */
 export function httpTimeouts({ transferTimeoutMs, idleTimeoutMs }: AdmissionLimits): ServerOptions {
@@ -25,9 +26,10 @@ export function admitHttp(
   route: HttpHandler | undefined,
 ): Ticket {
   const ticket = admission.admit(route?.probe || route?.unmetered);
-  const tickets = ticketsOf(socket).add(ticket);
+  const tickets = ticketsOf(socket);
+  tickets.push(ticket);
   response.once("close", () => {
-    tickets.delete(ticket);
+    tickets.splice(tickets.indexOf(ticket), 1);
     ticket.close();
   });
   // A quiet socket with nothing left to send is waiting for the model. Node leaves it open if there is a listener.
@@ -36,10 +38,10 @@ export function admitHttp(
 }
 
 /** A pipelined response that is still waiting for its turn gets no event when the connection goes. */
-function ticketsOf(socket: Socket): Set<Ticket> {
+function ticketsOf(socket: Socket): Ticket[] {
   const known = TICKETS.get(socket);
   if (known) return known;
-  const tickets = new Set<Ticket>();
+  const tickets: Ticket[] = [];
   TICKETS.set(socket, tickets);
   socket.once("close", () => {
     for (const ticket of tickets) ticket.close();

@@ -37,9 +37,9 @@ export function readRawBody(
 
 /** The body's Content-Encoding, or "" for none. */
 export function encodingOf(headers: Headers): string {
-  const encoding = String(headers["content-encoding"] ?? "")
-    .trim()
-    .toLowerCase();
+  const stated = headers["content-encoding"];
+  if (stated === undefined) return "";
+  const encoding = String(stated).trim().toLowerCase();
   return encoding === "identity" ? "" : encoding;
 }
 
@@ -72,14 +72,13 @@ export async function plainReply(
  * Each chunk is copied into place as it comes: joining a large body at its end would hold up other calls. The HTTP
  * parser keeps a body to its stated length.
  */
-async function readDeclared(stream: Readable, declaredBytes: number): Promise<Buffer> {
+function readDeclared(stream: Readable, declaredBytes: number): Promise<Buffer> {
   let body: Buffer | undefined;
   let length = 0;
-  await eachChunk(stream, (chunk) => {
+  return eachChunk(stream, (chunk) => {
     body ??= chunk.length === declaredBytes ? chunk : Buffer.allocUnsafe(declaredBytes);
     length += body === chunk ? chunk.length : chunk.copy(body, length);
-  });
-  return body?.subarray(0, length) ?? Buffer.alloc(0);
+  }).then(() => (body?.length === length ? body : (body?.subarray(0, length) ?? Buffer.alloc(0))));
 }
 
 async function readUndeclared(stream: Readable, { maxMessageBytes }: Limits, payer?: Payer): Promise<Buffer> {
@@ -106,6 +105,6 @@ function eachChunk(stream: Readable, take: (chunk: Buffer) => void): Promise<voi
         reject(error);
       }
     };
-    finished(stream.on("data", onData).once("end", resolve), (error) => error && reject(error));
+    finished(stream.on("data", onData).on("end", resolve), (error) => error && reject(error));
   });
 }

@@ -2,7 +2,6 @@
 import type { CallContext } from "../../ir/backend.js";
 import { invalid } from "../../ir/error.js";
 import { charged } from "../../ir/memory/charge.js";
-import { amend } from "../../support/amend.js";
 import type { HttpApi, HttpHandler, HttpRequest } from "./api.js";
 
 export interface Match {
@@ -11,8 +10,18 @@ export interface Match {
   readonly groups: HttpRequest["params"];
 }
 
+export function withoutQuery(url: string): string {
+  const at = url.indexOf("?");
+  return at < 0 ? url : url.slice(0, at);
+}
+
+export function queryOf(url: string): string | undefined {
+  const at = url.indexOf("?");
+  return at < 0 ? undefined : url.slice(at + 1);
+}
+
 export function pathOf(url: string): string {
-  const [path = ""] = url.split("?", 1);
+  const path = withoutQuery(url);
   return path.length > 1 && path.endsWith("/") ? path.slice(0, -1) : path;
 }
 
@@ -37,8 +46,8 @@ export function findRoute(
 /** A request before its route is known. */
 export type Unmatched = Omit<HttpRequest, "params">;
 
-export function withParams(request: Unmatched, { groups }: Match): HttpRequest {
-  return amend(request, { params: request.path.includes("%") ? decodeParams(groups) : groups });
+export function withParams({ method, path, query, body }: Unmatched, { groups }: Match): HttpRequest {
+  return { method, path, query, body, params: path.includes("%") ? decodeParams(groups) : groups };
 }
 
 async function takes(match: Match, request: Unmatched, context: CallContext): Promise<boolean> {

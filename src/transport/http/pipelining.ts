@@ -17,8 +17,9 @@ export function inTurn(
   response: ServerResponse,
   start: () => void,
 ): void {
-  const pipeline = PIPELINES.get(socket) ?? new Pipeline(budget, socket);
-  PIPELINES.set(socket, pipeline);
+  const known = PIPELINES.get(socket);
+  const pipeline = known ?? new Pipeline(budget, socket);
+  if (!known) PIPELINES.set(socket, pipeline);
   pipeline.add(response, start);
 }
 

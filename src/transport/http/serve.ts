@@ -6,13 +6,14 @@ import { REQUEST_ID_HEADER } from "../../ir/call-record.js";
 import { FerryError, quote, toFerryError } from "../../ir/error.js";
 import { lacksRoom } from "../../ir/memory/budget.js";
 import { charged } from "../../ir/memory/charge.js";
+import { amend } from "../../support/amend.js";
 import { Abortable } from "../../support/call-signal.js";
 import type { Ticket } from "../admission.js";
 import type { ListenOptions } from "../listener.js";
 import { admitHttp } from "./admission.js";
 import { type HttpApi, type HttpReply, jsonErrorReply } from "./api.js";
-import { canInflate, inflatedBody, readRawBody } from "./body.js";
-import { lookUpRoute, type Match, routeTaking, withParams } from "./match.js";
+import { canInflate, encodingOf, inflatedBody, readRawBody } from "./body.js";
+import { lookUpRoute, type Match, queryOf, routeTaking, withoutQuery, withParams } from "./match.js";
 import { endWith, streamTo } from "./relayed-response.js";
 
 export interface Arrival {
@@ -40,7 +41,7 @@ export async function serve(
     ticket = admitHttp(admission, request, response, match?.route);
     const context = { record, memory: ticket.memory, signal: leaveSignal(response), headers, setReplyHeader };
     const isServed = match !== undefined && !match.route.catchAll;
-    const relaying = url.startsWith("/") && findRelaying?.(`${method} ${url.split("?", 1)[0]}`, isServed);
+    const relaying = url.startsWith("/") && findRelaying?.(`${method} ${withoutQuery(url)}`, isServed);
     // A request that nothing can serve is refused before its body is read.
     if (!relaying && !isServed) await settleMatch(arrival, context);
     const body = await readRawBody(
@@ -51,16 +52,16 @@ export async function serve(
       () => awaitsContinue && response.writeContinue(),
     );
     const inflate = (): Promise<Buffer> => inflatedBody(body, headers, limits, ticket);
-    const plainBody = canInflate(headers) ? await inflate() : undefined;
+    const plainBody = encodingOf(headers) === "" ? body : canInflate(headers) ? await inflate() : undefined;
     record?.received();
 
     async function translate(own: CallContext): Promise<HttpReply> {
       const first = isServed ? match : relaying ? await settleMatch(arrival, own) : (arrival.match as Match);
-      const query = /\?(.*)/s.exec(url)?.[1];
+      const query = queryOf(url);
       const whole = { method, path, query, body: plainBody ?? (await inflate()) };
       const taker = first.route.takes ? await routeTaking(apis, first, whole, own) : first;
       arrival.match = taker;
-      return charged(own, () => taker.route.handle(withParams(whole, taker), own));
+      return await charged(own, () => taker.route.handle(withParams(whole, taker), own));
     }
 
     if (!relaying) return send(response, await translate(context));
@@ -108,7 +109,7 @@ function callerLeft(): FerryError {
 
 function leaveSignal(response: ServerResponse): CallContext["signal"] {
   const signal = new Abortable();
-  response.once("close", () => {
+  response.on("close", () => {
     if (!response.writableEnded) signal.abort(callerLeft());
   });
   return signal;
@@ -124,11 +125,8 @@ function headerSetter(response: ServerResponse): NonNullable<CallContext["setRep
 }
 
 export function send(response: ServerResponse, { status = 200, headers, body }: HttpReply): void {
-  response.writeHead(status, {
-    ...headers,
-    "content-length": body.reduce((length, chunk) => length + chunk.length, 0),
-  });
-  response.cork();
-  for (const chunk of body) response.write(chunk);
-  response.end();
+  const length = body.reduce((sum, chunk) => sum + chunk.length, 0);
+  response.writeHead(status, amend(headers ?? {}, { "content-length": length }));
+  for (const chunk of body.slice(0, -1)) response.write(chunk);
+  response.end(body.at(-1));
 }

@@ -1,11 +1,12 @@
 // Calls a KServe v2 upstream over gRPC. ../endpoint.ts applies the server's dialect.
 
 import type { CallContext } from "../../../ir/backend.js";
-import type { InferRequest, InferResponse, ModelRef } from "../../../ir/call.js";
+import type { ModelRef } from "../../../ir/call.js";
 import { readingReply } from "../../../ir/error.js";
 import type { Limits } from "../../../ir/limits.js";
 import { charged } from "../../../ir/memory/charge.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
+import { andThen, promised } from "../../../support/eventually.js";
 import type { Address } from "../../../transport/address.js";
 import { GrpcClient } from "../../../transport/grpc/client/client.js";
 import { upstreamError } from "../../../transport/upstream-error.js";
@@ -65,13 +66,14 @@ export function grpcClient(address: Address, limits: Limits, stream = false): Cl
       (await channel.unary(RPC.modelConfig, modelRequest(ref), context)).config ?? undefined,
     readyModels: async (context, { listing }) =>
       listing === "index" ? (await channel.unary(RPC.repositoryIndex, { ready: true }, context)).models : [],
-    async infer(request: InferRequest, context: CallContext, dialect: Dialect): Promise<InferResponse> {
-      const message = await inSlices(context, () => encodeRequest(request));
-      const reply = await (stream
-        ? streamed(message, context, dialect)
-        : channel.unary(RPC.modelInfer, message, context));
-      return inSlices(context, () => readingReply(() => decodeResponse(reply, limits)));
-    },
+    infer: (request, context, dialect) =>
+      promised(() =>
+        andThen(
+          inSlices(context, () => encodeRequest(request)),
+          (message) =>
+            stream ? streamed(message, context, dialect) : channel.unary(RPC.modelInfer, message, context),
+        ),
+      ).then((reply) => inSlices(context, () => readingReply(() => decodeResponse(reply, limits)))),
     servesInference: (_model, context) =>
       channel.hasMethod(stream ? RPC.modelStreamInfer : RPC.modelInfer, context),
     relay: (request, _call, context, replies) => channel.relay(request, context, replies),

@@ -1,9 +1,7 @@
-import type { CallContext } from "../../../ir/backend.js";
-import { recorded } from "../../../ir/backend.js";
+import { type CallContext, contextWith, recorded } from "../../../ir/backend.js";
 import type { InferRequest } from "../../../ir/call.js";
 import { FerryError } from "../../../ir/error.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
-import { amend } from "../../../support/amend.js";
 import { type Outgoing, outgoingReply } from "../../../transport/grpc/method.js";
 import { type GrpcRoute, unary } from "../../../transport/grpc/server/routes.js";
 import type { Services } from "../../translator.js";
@@ -66,7 +64,7 @@ async function* answerStream(
   const replyTo = streamAnswerer(services);
   const answers = mapInOrder(messages, STREAM_WINDOW, async (bytes) => {
     const memory = context.memory?.part();
-    const own = amend(context, { memory });
+    const own = contextWith(context, { memory });
     return { memory, reply: await recorded(context.record?.part(), own, (call) => replyTo(bytes, call)) };
   });
   for await (const { memory, reply } of answers) {

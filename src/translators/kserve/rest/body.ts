@@ -45,7 +45,8 @@ export interface EncodedBody {
 
 /** How many of the body's bytes are JSON. Content-Type says nothing: clients omit it, and OVMS misstates it. */
 export function jsonLength({ headers, body }: ReceivedBody): number {
-  const stated = String(headers[JSON_LENGTH_HEADER] ?? body.length);
+  if (headers[JSON_LENGTH_HEADER] === undefined) return body.length;
+  const stated = String(headers[JSON_LENGTH_HEADER]);
   if (!/^\d+$/.test(stated) || Number(stated) > body.length)
     throw invalid(
       `Inference-Header-Content-Length is ${quote(stated)}; it must be a number from 0 to the body's ${body.length} bytes`,
@@ -100,14 +101,15 @@ export function readBody(
   const tensors = required(fields, list, "the body")
     .items(quote(list))
     .map((node, index): NamedValue => {
-      const tensor = node.fields(`${list}[${index}]`);
-      const head = decodeHead(readTensorMetadata(tensor, `${list}[${index}]`), options.limits);
+      const place = `${list}[${index}]`;
+      const tensor = node.fields(place);
+      const head = decodeHead(readTensorMetadata(tensor, place), options.limits);
       const { name } = head;
-      const all = readParameters(tensor, tensorLabel(name));
-      const parameters = carriedParameters(all, tensorLabel(name));
+      const owner = tensorLabel(name);
+      const all = readParameters(tensor, owner);
+      const parameters = carriedParameters(all, owner);
       const [data, size] = [tensor.get("data"), all.get("binary_data_size")];
-      if (data && size !== undefined)
-        throw invalid(`${tensorLabel(name)} has both "data" and "binary_data_size"`);
+      if (data && size !== undefined) throw invalid(`${owner} has both "data" and "binary_data_size"`);
       return {
         name,
         value: data ? readData(head, data, options) : takeBinary(head, size),

@@ -3,6 +3,7 @@ import { constants, deflate, gzip } from "node:zlib";
 import type { CallContext } from "../../../ir/backend.js";
 import { joinBytes } from "../../../ir/bytes.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
+import type { Eventually } from "../../../support/eventually.js";
 import type { HttpReply } from "../../../transport/http/api.js";
 
 export const COMPRESSORS = { gzip: promisify(gzip), deflate: promisify(deflate) };
@@ -11,10 +12,19 @@ export const COMPRESSORS = { gzip: promisify(gzip), deflate: promisify(deflate) 
 const MAX_UNASKED_BYTES = 32 * 1024;
 
 /** The whole body is compressed; Inference-Header-Content-Length still counts the JSON as it was. */
-export async function compressReply(reply: HttpReply, context: CallContext): Promise<HttpReply> {
+export function compressReply(reply: HttpReply, context: CallContext): Eventually<HttpReply> {
+  const accepted = context.headers["accept-encoding"];
+  if (!accepted) return reply;
   const isLarge = reply.body.reduce((length, chunk) => length + chunk.length, 0) > MAX_UNASKED_BYTES;
-  const encoding = preferredEncoding(String(context.headers["accept-encoding"] ?? ""), isLarge);
-  if (!encoding) return reply;
+  const encoding = preferredEncoding(String(accepted), isLarge);
+  return encoding ? compressed(reply, encoding, context) : reply;
+}
+
+async function compressed(
+  reply: HttpReply,
+  encoding: keyof typeof COMPRESSORS,
+  context: CallContext,
+): Promise<HttpReply> {
   // Tensors gain little from the slower levels.
   const body = await COMPRESSORS[encoding](await inSlices(context, () => joinBytes(reply.body)), {
     level: constants.Z_BEST_SPEED,

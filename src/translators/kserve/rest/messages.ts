@@ -53,13 +53,10 @@ export function decodeRestRequest(ref: ModelRef, received: ReceivedBody, limits:
     binary.set(name, flagOf(all, "binary_data", tensorLabel(name)));
     return { name, parameters: carriedParameters(all, tensorLabel(name)) };
   });
+  const id = fields.get("id")?.string('"id"') || undefined;
+  const { sequence, parameters: others } = splitRequestParameters(parameters);
   return {
-    request: amend(ref, {
-      id: fields.get("id")?.string('"id"') || undefined,
-      inputs,
-      outputs,
-      ...splitRequestParameters(parameters),
-    }),
+    request: amend(ref, { id, inputs, outputs, sequence, parameters: others }),
     wantsBinary: (name) => binary.get(name) ?? binaryByDefault,
   };
 }

@@ -5,6 +5,7 @@ import type { CallContext } from "../../../ir/backend.js";
 import type { ModelRef } from "../../../ir/call.js";
 import { selectSignature } from "../../../ir/signature.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
+import { andThen, type Eventually, promised } from "../../../support/eventually.js";
 import {
   type HttpApi,
   type HttpReply,
@@ -25,12 +26,23 @@ import { decodeRestRequest, encodeRestResponse, type RestCall } from "./messages
 export function restServer(services: Services): HttpApi {
   const { backend, limits } = services;
 
-  async function readCall(ref: ModelRef, context: CallContext, body: Uint8Array): Promise<RestCall> {
+  function readCall(ref: ModelRef, context: CallContext, body: Uint8Array): Eventually<RestCall> {
     const received = { headers: context.headers, body };
     if (body.length === 0 || jsonLength(received) > 0)
       return inSlices(context, () => decodeRestRequest(ref, received, limits));
-    const input = bareInput(selectSignature(await backend.describe(ref, context)), body);
-    return { request: { ...ref, inputs: [input] }, wantsBinary: () => true };
+    return backend.describe(ref, context).then((info) => ({
+      request: { ...ref, inputs: [bareInput(selectSignature(info), body)] },
+      wantsBinary: () => true,
+    }));
+  }
+
+  function answer(call: RestCall, context: CallContext): Promise<HttpReply> {
+    return inferClassified(services, call.request, context).then((response) =>
+      andThen(
+        inSlices(context, () => encodeRestResponse(call, response)),
+        (reply) => compressReply(reply, context),
+      ),
+    );
   }
 
   return {
@@ -55,11 +67,9 @@ export function restServer(services: Services): HttpApi {
       modelRoute("GET", "/ready", async (ref, context) =>
         readyReply({ name: ref.model, ready: await isModelReady(backend, ref, context) }),
       ),
-      modelRoute("POST", "/infer", async (ref, context, body) => {
-        const call = await readCall(ref, context, body);
-        const response = await inferClassified(services, call.request, context);
-        return compressReply(await inSlices(context, () => encodeRestResponse(call, response)), context);
-      }),
+      modelRoute("POST", "/infer", (ref, context, body) =>
+        promised(() => andThen(readCall(ref, context, body), (call) => answer(call, context))),
+      ),
       modelRoute("GET", "/config", async (ref, context) =>
         jsonReply(encodeConfig(ref, await backend.describe(ref, context), String)),
       ),

@@ -4,16 +4,20 @@ import type { ProtoMap } from "../../../codecs/protobuf/schema.js";
 import type { InferRequest, InferResponse } from "../../../ir/call.js";
 import type { Limits } from "../../../ir/limits.js";
 import type { NamedValue } from "../../../ir/value.js";
-import { amend } from "../../../support/amend.js";
 import { decodeModelSpec, encodeModelSpec, resolvedModelSpec, versionIn } from "../model-spec.js";
 import { decodeTensors, encodeTensors, type TensorForm } from "../tensor.js";
 import type { PredictRequest, PredictResponse, TensorProto } from "../wire.js";
 
 export function decodePredictRequest(message: PredictRequest, limits: Limits): InferRequest {
-  return amend(decodeModelSpec(message), {
+  const { model, version, label, method } = decodeModelSpec(message);
+  return {
+    model,
+    version,
+    label,
+    method,
     inputs: decodeMap(message.inputs, limits),
     outputs: message.output_filter.map((name) => ({ name })),
-  });
+  };
 }
 
 export function encodePredictRequest(request: InferRequest): PredictRequest {
@@ -46,7 +50,7 @@ export function distinctOutputs({ outputs = [] }: InferRequest): string[] {
 
 function decodeMap(tensors: ProtoMap<TensorProto>, limits: Limits): NamedValue[] {
   return decodeTensors(
-    Object.entries(tensors).map(([name, tensor]) => ({ name, tensor })),
+    Object.keys(tensors).map((name) => ({ name, tensor: tensors[name] as TensorProto })),
     limits,
   );
 }

@@ -1,9 +1,12 @@
 // Serves TF Serving's gRPC API to callers: Predict, SessionRun, Classify, Regress, MultiInference, metadata and status.
 
-import type { InferResponse, ModelRef } from "../../../ir/call.js";
+import type { InferRequest, InferResponse, ModelRef } from "../../../ir/call.js";
 import { invalid, quote, quoteAll } from "../../../ir/error.js";
+import type { Limits } from "../../../ir/limits.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
 import { amend } from "../../../support/amend.js";
+import { andThen } from "../../../support/eventually.js";
+import type { GrpcMethod } from "../../../transport/grpc/method.js";
 import { type GrpcRoute, unary } from "../../../transport/grpc/server/routes.js";
 import type { Services } from "../../translator.js";
 import { OVMS_PLATFORM } from "../dialect.js";
@@ -26,17 +29,27 @@ export function grpcRoutes(services: Services): readonly GrpcRoute[] {
     return settingsOf(services, ref).replyForm ?? (platform === OVMS_PLATFORM ? "both" : "typed");
   }
 
+  function inference<Req, Res>(
+    method: GrpcMethod<Req, Res>,
+    decode: (message: Req, limits: Limits) => InferRequest,
+    encode: (request: InferRequest, response: InferResponse, form: ReplyForm) => Res,
+  ): GrpcRoute {
+    return unary(method, (message, context) =>
+      andThen(
+        inSlices(context, () => decode(message, limits)),
+        (request) =>
+          backend
+            .infer(amend(request, { knowsNames: true }), context)
+            .then((response) =>
+              inSlices(context, () => encode(request, response, replyForm(request, response))),
+            ),
+      ),
+    );
+  }
+
   return [
-    unary(PREDICT, async (message, context) => {
-      const request = await inSlices(context, () => decodePredictRequest(message, limits));
-      const response = await backend.infer(amend(request, { knowsNames: true }), context);
-      return inSlices(context, () => encodePredictResponse(request, response, replyForm(request, response)));
-    }),
-    unary(SESSION_RUN, async (message, context) => {
-      const request = await inSlices(context, () => decodeSessionRequest(message, limits));
-      const response = await backend.infer(amend(request, { knowsNames: true }), context);
-      return inSlices(context, () => encodeSessionResponse(request, response, replyForm(request, response)));
-    }),
+    inference(PREDICT, decodePredictRequest, encodePredictResponse),
+    inference(SESSION_RUN, decodeSessionRequest, encodeSessionResponse),
     unary(CLASSIFY, async (message, context) =>
       classify(services, decodeModelSpec(message), decodeInput(message.input), context),
     ),

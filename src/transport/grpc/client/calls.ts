@@ -1,6 +1,6 @@
 // The shapes that a call can have: one request or many, and one reply or many.
-import { asReplyError } from "../../../ir/error.js";
-import { amend } from "../../../support/amend.js";
+import { asReplyError, readingReply } from "../../../ir/error.js";
+import type { Eventually } from "../../../support/eventually.js";
 import { inflate } from "../../inflate.js";
 import { payerOf } from "../../payer.js";
 import { type Framed, PLAIN } from "../framing.js";
@@ -14,9 +14,14 @@ export function oneReply(plan: CallPlan, sent: Sent): Promise<Buffer> {
       const [message, error] = [call.take(), call.ending?.error];
       call.close();
       if (error || !message) reject(error ?? badReply("No message received"));
-      else resolve(kept(message, plan));
+      else
+        try {
+          resolve(kept(message, plan));
+        } catch (refusal) {
+          reject(refusal);
+        }
     }
-    const call = new ClientCall(amend(plan, { onChange }), sent, true);
+    const call = new ClientCall(plan, onChange, sent, true);
   });
 }
 
@@ -24,7 +29,7 @@ export function oneReply(plan: CallPlan, sent: Sent): Promise<Buffer> {
 export async function* manyReplies(plan: CallPlan, sent: Sent): AsyncIterable<Buffer> {
   const { signal, memory } = plan.context;
   let wake: (() => void) | undefined;
-  const call = new ClientCall(amend(plan, { onChange: () => wake?.() }), sent, false);
+  const call = new ClientCall(plan, () => wake?.(), sent, false);
   try {
     for (;;) {
       signal.throwIfAborted();
@@ -43,12 +48,11 @@ export async function* manyReplies(plan: CallPlan, sent: Sent): AsyncIterable<Bu
   }
 }
 
-async function kept({ flag, bytes }: Framed, { context, limits }: CallPlan): Promise<Buffer> {
-  try {
-    if (flag !== PLAIN) return await inflate(bytes, "message", "gzip or deflate", limits, payerOf(context));
-    context.memory?.charge(bytes.length);
-    return bytes;
-  } catch (error) {
-    throw asReplyError(error);
-  }
+function kept({ flag, bytes }: Framed, { context, limits }: CallPlan): Eventually<Buffer> {
+  if (flag !== PLAIN)
+    return inflate(bytes, "message", "gzip or deflate", limits, payerOf(context)).catch((error: unknown) =>
+      Promise.reject(asReplyError(error)),
+    );
+  readingReply(() => context.memory?.charge(bytes.length));
+  return bytes;
 }

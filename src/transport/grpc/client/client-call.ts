@@ -35,7 +35,7 @@ export interface CallPlan {
 }
 
 /** What a call refers to while it runs. A finished stream stays in memory until a full collection, and this must not. */
-interface Running extends CallPlan {
+interface Running extends Pick<CallPlan, "context" | "watch" | "limits"> {
   /** A message has come, or the call has ended. */
   onChange(): void;
 }
@@ -60,10 +60,10 @@ export class ClientCall implements InterceptingListener, FrameEvents {
   #isPaused = false;
 
   /** `isLone` says that it has one reply. A lone request that there is no room for opens no call. It must be closed. */
-  constructor(running: Running, sent: Sent, isLone: boolean) {
-    const { channel, path, metadata, context } = running;
+  constructor(plan: CallPlan, onChange: Running["onChange"], sent: Sent, isLone: boolean) {
+    const { channel, path, metadata, context, watch, limits } = plan;
     context.signal.throwIfAborted();
-    this.#running = running;
+    this.#running = { context, watch, limits, onChange };
     this.#isLone = isLone;
     const isStream = Symbol.asyncIterator in sent;
     if (!isStream) this.#charge(sent.length);

@@ -6,6 +6,7 @@ import { FerryError, readingReply } from "../../../ir/error.js";
 import type { Limits } from "../../../ir/limits.js";
 import type { Messages, ReplyStream, WireHeaders, WireReply, WireRequest } from "../../../ir/relay/wire.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
+import { andThen, promised } from "../../../support/eventually.js";
 import type { Address } from "../../address.js";
 import { FollowedCredentials } from "../../security/client-tls.js";
 import { unreachable } from "../../upstream-error.js";
@@ -48,14 +49,13 @@ export class GrpcClient {
     });
   }
 
-  async unary<Req, Res>(
-    method: GrpcMethod<Req, Res>,
-    request: Partial<Req>,
-    context: CallContext,
-  ): Promise<Res> {
-    const message = await inSlices(context, () => outgoing(method.request, request));
-    const reply = await oneReply(this.#plan(method.path, context), message);
-    return inSlices(context, () => readingReply(() => method.response.decode(reply)));
+  unary<Req, Res>(method: GrpcMethod<Req, Res>, request: Partial<Req>, context: CallContext): Promise<Res> {
+    return promised(() =>
+      andThen(
+        inSlices(context, () => outgoing(method.request, request)),
+        (message) => oneReply(this.#plan(method.path, context), message),
+      ),
+    ).then((reply) => inSlices(context, () => readingReply(() => method.response.decode(reply))));
   }
 
   async clientStream<Req, Res>(

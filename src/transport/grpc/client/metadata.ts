@@ -13,12 +13,17 @@ export function metadataOf(
 ): Metadata {
   const metadata = new Metadata();
   const all: WireHeaders = Object.assign({}, headers, relayed, access?.headers());
-  for (const [name, values = []] of Object.entries(all))
-    for (const value of typeof values === "string" ? [values] : values) {
-      if (/[^ -~]/.test(value))
-        throw invalid(`the header ${quote(name)} is not printable ASCII, which is all that gRPC carries`);
-      if (!name.endsWith("-bin")) metadata.add(name, value);
-      else for (const each of value.split(",")) metadata.add(name, Buffer.from(each, "base64"));
-    }
+  for (const name of Object.keys(all)) {
+    const values = all[name];
+    if (typeof values === "string") addText(metadata, name, values);
+    else for (const value of values ?? []) addText(metadata, name, value);
+  }
   return metadata;
+}
+
+function addText(metadata: Metadata, name: string, value: string): void {
+  if (/[^ -~]/.test(value))
+    throw invalid(`the header ${quote(name)} is not printable ASCII, which is all that gRPC carries`);
+  if (!name.endsWith("-bin")) metadata.add(name, value);
+  else for (const each of value.split(",")) metadata.add(name, Buffer.from(each, "base64"));
 }

@@ -94,7 +94,8 @@ async function serve(
       const all = wireHeaders(raw);
       if (tokens) delete all.authorization;
       relayed = await answerRelayed(relaying, { route, headers: all, requests, replies }, context);
-    } else await answer(route, requests, call, context);
+    } else if (route.type === "unary") replies.write(await route.handle(await requests.only(), context));
+    else await answerStreamed(route, requests, call, context);
     call.end(relayed ?? statusOf(undefined));
   } catch (thrown) {
     record?.fail(signal.reason ?? thrown);
@@ -106,26 +107,20 @@ async function serve(
   }
 }
 
-/** Runs the handler, and writes each of its replies. */
-async function answer(
-  route: GrpcRoute,
+/** Runs the handler of a method that streams either way, and writes each of its replies. */
+async function answerStreamed(
+  route: Exclude<GrpcRoute, { type: "unary" }>,
   requests: RequestReader,
   { replies }: ServerCall,
   context: CallContext,
 ): Promise<void> {
   const output =
-    route.type === "unary" || route.type === "serverStream"
-      ? route.handle(await loneRequest(requests, context), context)
+    route.type === "serverStream"
+      ? route.handle(await requests.only(), context)
       : route.handle(requests.each(), context);
   if (output instanceof Promise) return replies.write(await output);
   for await (const message of output) {
     await replies.writeNext(message, context.signal);
     if (route.repliesToEach) requests.consumed();
   }
-}
-
-async function loneRequest(requests: RequestReader, { record }: CallContext): Promise<Uint8Array> {
-  const request = await requests.only();
-  record?.received();
-  return request;
 }

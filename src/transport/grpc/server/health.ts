@@ -4,8 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import type { MethodDefinition } from "@grpc/grpc-js";
 import { bytesOf } from "../../../ir/bytes.js";
 import { FerryError, invalid, quote } from "../../../ir/error.js";
-import { type CallSignal, toAbortSignal } from "../../../support/call-signal.js";
-import { unlessAborted } from "../../../support/unless-aborted.js";
+import { type CallSignal, toAbortSignal, unlessAborted } from "../../../support/call-signal.js";
 import type { GrpcMethod, MessageCodec } from "../method.js";
 import { asProbe, type GrpcRoute, serverStream, unary } from "./routes.js";
 

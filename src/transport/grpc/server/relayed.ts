@@ -27,7 +27,6 @@ export async function answerRelayed(
   if (route.type !== "unary")
     return relaying.stream(streamExchange(route as BidiRoute, arrival, context), context);
   const body = await requests.only();
-  context.record?.received();
   const request = { method: "POST", path: route.path, headers, body };
   const outcome = await relaying.call(
     { request, plainBody: body, translate: (own) => route.handle(body, own) },
@@ -59,10 +58,6 @@ function streamExchange(
     }
   }
 
-  async function* only(message: Uint8Array): Messages {
-    yield message;
-  }
-
   return {
     head: { method: "POST", path: route.path, headers, body: undefined },
     stream: {
@@ -85,4 +80,8 @@ function streamExchange(
       }
     },
   };
+}
+
+async function* only(message: Uint8Array): Messages {
+  yield message;
 }

@@ -10,6 +10,7 @@ type Metadata = WireHeaders;
 /** How a call ends. */
 export type Status = Pick<WireReply, "status" | "statusText">;
 
+const ONE_WORD = /^[!-~]*$/;
 const CONTENT_TYPE = "application/grpc+proto";
 
 /** The compressions that a request may use. Replies use none, which every client can read. */
@@ -30,7 +31,9 @@ export function replyHeaders(metadata: Metadata): OutgoingHttpHeaders {
  * A header's values as metadata, which is printable ASCII: other bytes are percent-encoded. Node refuses to repeat some
  * headers, so values are joined with commas, which means the same for all but cookies.
  */
-export function metadataValue(name: string, values: readonly string[]): string | string[] {
+export function metadataValue(name: string, given: string | readonly string[]): string | string[] {
+  if (typeof given === "string" && ONE_WORD.test(given)) return given;
+  const values = typeof given === "string" ? [given] : given;
   const printable = values.map((value) =>
     value
       .trim()

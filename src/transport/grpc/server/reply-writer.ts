@@ -30,8 +30,7 @@ export class ReplyWriter {
 
   /** An empty list removes the header. */
   setHeader(name: string, value: string | readonly string[]): void {
-    const values = typeof value === "string" ? [value] : value;
-    if (values.length > 0) this.#metadata[name] = metadataValue(name, values);
+    if (typeof value === "string" || value.length > 0) this.#metadata[name] = metadataValue(name, value);
     else delete this.#metadata[name];
   }
 
@@ -115,7 +114,7 @@ export class ReplyWriter {
 
   #onSent(refundBytes: number): void {
     this.memory?.refund(refundBytes);
-    this.#timer.stop();
-    if ((--this.#unsent > 0 || this.#isEnded) && !this.#stream.destroyed) this.#timer.start();
+    if ((--this.#unsent > 0 || this.#isEnded) && !this.#stream.destroyed) this.#timer.restart();
+    else this.#timer.stop();
   }
 }

@@ -1,6 +1,7 @@
 // Reads the messages of one call, within the limits on their size, number, pace and time.
 
 import type { Readable } from "node:stream";
+import type { CallRecord } from "../../../ir/call-record.js";
 import { FerryError, invalid, quote, toFerryError, tooLarge, unsupported } from "../../../ir/error.js";
 import { ITEM_BYTES } from "../../../ir/memory/charge.js";
 import type { CallSignal } from "../../../support/call-signal.js";
@@ -20,6 +21,7 @@ export interface Reading {
   readonly encoding: string;
   readonly ticket: Ticket;
   readonly signal: CallSignal;
+  readonly record: CallRecord | undefined;
   /** Ends the call, which aborts `signal` and stops the reader. */
   refuse(error: FerryError): void;
 }
@@ -59,7 +61,9 @@ export class RequestReader implements FrameEvents {
     this.#call.signal.throwIfAborted();
     const message = this.#arrived.pop();
     if (!message) throw wrongCount(this.#call.route, "none");
-    return message.flag === PLAIN ? message.bytes : this.#inflate(message.bytes);
+    const request = message.flag === PLAIN ? message.bytes : await this.#inflate(message.bytes);
+    this.#call.record?.received();
+    return request;
   }
 
   /**

@@ -3,6 +3,7 @@
 import type { CallContext } from "../../../ir/backend.js";
 import { charged, chargedBriefly } from "../../../ir/memory/charge.js";
 import { inSlices } from "../../../ir/slices/in-slices.js";
+import { andThen, type Eventually, promised } from "../../../support/eventually.js";
 import { type GrpcMethod, type Outgoing, outgoing, outgoingReply } from "../method.js";
 
 type Handler<In, Out> = (input: In, context: CallContext) => Out;
@@ -26,15 +27,18 @@ export type GrpcRoute = {
 
 export function unary<Req, Res>(
   method: GrpcMethod<Req, Res>,
-  handler: Handler<Req, Promise<Partial<Res>>>,
+  handler: Handler<Req, Eventually<Partial<Res>>>,
 ): GrpcRoute {
   return {
     path: method.path,
     type: "unary",
-    async handle(bytes, context): Promise<Outgoing> {
-      const request = await inSlices(context, () => method.request.decode(bytes));
-      return outgoingReply(method.response, await charged(context, () => handler(request, context)), context);
-    },
+    handle: (bytes, context) =>
+      promised(() =>
+        andThen(
+          inSlices(context, () => method.request.decode(bytes)),
+          (request) => charged(context, () => handler(request, context)),
+        ),
+      ).then((reply) => outgoingReply(method.response, reply, context)),
   };
 }
 

@@ -55,7 +55,7 @@ export class ServerCall {
     }
     const encoding = encodingOf(fields);
     this.#requests = new RequestReader(
-      { stream: this.#stream, route, encoding, ticket, signal: this.signal, refuse: this.abort },
+      { stream: this.#stream, route, encoding, ticket, record, signal: this.signal, refuse: this.abort },
       this.#options,
     );
     return this.#requests;

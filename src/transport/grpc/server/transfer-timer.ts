@@ -17,6 +17,11 @@ export class TransferTimer {
     this.#timer ??= setTimeout(() => this.#onLate(late(this.#timeoutMs)), this.#timeoutMs);
   }
 
+  restart(): void {
+    if (this.#timer) this.#timer.refresh();
+    else this.start();
+  }
+
   stop(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
