@@ -42,15 +42,18 @@ export async function loadVersion(
   for (const warning of warningsOf(loaded()))
     supervision.log.warn({ model: supervision.model, version }, `model ${supervision.model} ${warning}`);
   const signature = (): Signature => names.signature(loaded().signature);
-  const calls = new Set<Promise<unknown>>();
+  /** It settles once every call so far has, and holds none of their tensors. */
+  let allEnded: Promise<void> = Promise.resolve();
 
   async function infer(request: InferRequest, context: CallContext): Promise<InferResponse> {
     const run = toRun(request, signature());
     const inputs = run.inputs.map((input) => ({ ...input, name: names.toModel("inputs", input.name) }));
     const outputs = run.outputs.map((name) => names.toModel("outputs", name));
     const call = supervisor.run({ ...run, inputs, outputs }, context);
-    calls.add(call);
-    const results = await call.finally(() => calls.delete(call));
+    const earlier = allEnded;
+    const afterEarlier = (): Promise<void> => earlier;
+    allEnded = call.then(afterEarlier, afterEarlier);
+    const results = await call;
     // An empty optional output is left out of the reply, but a reply with no outputs would pass for a broken one.
     if (results.length === 0)
       throw invalid(`the model gave no value for ${quoteAll(run.outputs)} on these inputs`);
@@ -67,7 +70,7 @@ export async function loadVersion(
     close,
     signature,
     infer,
-    drain: () => Promise.allSettled(calls).then(close),
+    drain: () => allEnded.then(close),
   };
 }
 

@@ -67,3 +67,8 @@ export function copyBytes(from: Uint8Array, start: number, end: number, to: Uint
   else for (let i = start, out = at; i < end; i++) to[out++] = from[i] as number;
   return at + end - start;
 }
+
+/** Gives a function that makes views of `bytes`. For many small views, that is far quicker than `subarray`. */
+export function viewMaker({ buffer, byteOffset }: Uint8Array): (start: number, end: number) => Uint8Array {
+  return (start, end) => new Uint8Array(buffer, byteOffset + start, end - start);
+}

@@ -1,4 +1,4 @@
-import { viewAs } from "../../ir/bytes.js";
+import { viewAs, viewMaker } from "../../ir/bytes.js";
 import {
   type FloatDType,
   INTEGER_RANGE,
@@ -182,11 +182,12 @@ export class StringReader implements ElementReader {
   /** It stays within its list, of which `rowLeft` are left if that is known. */
   private readRun(scanner: Scanner, rowLeft: number): number {
     const most = rowLeft < 0 ? STRINGS_AT_ONCE : Math.min(rowLeft, STRINGS_AT_ONCE);
+    const view = viewMaker(scanner.bytes);
     let count = 0;
     for (; count < most; count++) {
       const start = scanner.takeNextString();
       if (start < 0) break;
-      this.store(scanner.bytes.subarray(start, scanner.at - 1));
+      this.store(view(start, scanner.at - 1));
     }
     scanner.countItem(count);
     return count;

@@ -7,27 +7,26 @@ export type CallQueue = <T>(signal: CallSignal, work: () => Promise<T>) => Promi
 
 /** Runs calls one at a time, in order. An aborted call rejects at once; if it was still waiting, it is never run. */
 export function createCallQueue(maxWaiting = MAX_WAITING_CALLS): CallQueue {
-  const waiting = new Set<() => Promise<void>>();
+  // A Set would keep finished calls and their tensors, in its outgrown tables, until a full collection.
+  const waiting: (() => Promise<void>)[] = [];
   let busy = false;
 
   async function drain(): Promise<void> {
     busy = true;
-    for (const turn of waiting) {
-      waiting.delete(turn);
-      await turn();
-    }
+    for (let turn = waiting.shift(); turn; turn = waiting.shift()) await turn();
     busy = false;
   }
 
   return (signal, work) =>
     new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      if (waiting.size >= maxWaiting) {
+      if (waiting.length >= maxWaiting) {
         const message = `the model is overloaded: ${maxWaiting} calls are waiting (maxQueue)`;
         throw new FerryError("RESOURCE_EXHAUSTED", message, { fault: "sidecar", limit: "maxQueue" });
       }
       const leave = (): void => {
-        waiting.delete(turn);
+        const at = waiting.indexOf(turn);
+        if (at >= 0) waiting.splice(at, 1);
         reject(signal.reason);
       };
       const turn = (): Promise<void> =>
@@ -35,7 +34,7 @@ export function createCallQueue(maxWaiting = MAX_WAITING_CALLS): CallQueue {
           .then(resolve, reject)
           .finally(() => signal.removeEventListener("abort", leave));
       signal.addEventListener("abort", leave);
-      waiting.add(turn);
+      waiting.push(turn);
       if (!busy) void drain();
     });
 }

@@ -1,6 +1,6 @@
 import { packArray, packedCount, unpackArray } from "../../codecs/protobuf/packed-array.js";
 import { int64ToNumber } from "../../codecs/protobuf/schema.js";
-import { bytesOf } from "../../ir/bytes.js";
+import { bytesOf, viewMaker } from "../../ir/bytes.js";
 import { type DType, dtypesBySpelling, WIDTH } from "../../ir/dtype.js";
 import { invalid, quote, quoteAll, tensorLabel, tooLarge } from "../../ir/error.js";
 import type { ItemCount } from "../../ir/item-count.js";
@@ -111,6 +111,7 @@ export function decodeRaw(head: TensorHead, raw: Uint8Array, strings: ItemCount)
 function* splittingRaw(name: string, shape: Shape, bytes: Buffer): Work<Uint8Array[]> {
   const count = elementCount(shape);
   const elements: Uint8Array[] = [];
+  const view = viewMaker(bytes);
   for (let at = 0; at < bytes.length; ) {
     if (elements.length === count)
       throw invalid(
@@ -122,7 +123,7 @@ function* splittingRaw(name: string, shape: Shape, bytes: Buffer): Work<Uint8Arr
       throw invalid(
         `BYTES element ${elements.length} of ${tensorLabel(name)} runs past the end of the data; each element must follow its 4-byte length`,
       );
-    if (elements.push(bytes.subarray(start, at)) % ITEMS_AT_ONCE === 0) yield;
+    if (elements.push(view(start, at)) % ITEMS_AT_ONCE === 0) yield;
   }
   return elements;
 }

@@ -14,7 +14,7 @@ const MAX_UNASKED_BYTES = 32 * 1024;
 /** The whole body is compressed; Inference-Header-Content-Length still counts the JSON as it was. */
 export function compressReply(reply: HttpReply, context: CallContext): Eventually<HttpReply> {
   const accepted = context.headers["accept-encoding"];
-  if (!accepted) return reply;
+  if (!accepted || accepted === "identity") return reply;
   const isLarge = reply.body.reduce((length, chunk) => length + chunk.length, 0) > MAX_UNASKED_BYTES;
   const encoding = preferredEncoding(String(accepted), isLarge);
   return encoding ? compressed(reply, encoding, context) : reply;
