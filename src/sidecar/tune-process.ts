@@ -47,7 +47,7 @@ function paceHeap(): void {
 /**
  * node:http2's client binds a function for each request. Node's `bind` gives it a deprecated `asyncResource` accessor
  * (DEP0172), made in a way that keeps the stream and its messages alive until the next full collection. This one leaves
- * that out, which saves about a third of the CPU of a lone 602 KB call on Node 20. On Node 24 the stream is kept either way.
+ * that out, which saves about a sixth of the CPU of a small call on Node 20. On Node 24 the stream is kept either way.
  */
 function bindCheaply(): void {
   function bind(this: AsyncResource, run: (...args: unknown[]) => unknown, thisArg?: unknown): unknown {

@@ -11,14 +11,13 @@ export interface CallSignal {
 export class Abortable implements CallSignal {
   aborted = false;
   reason: unknown;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners: (() => void)[] = [];
 
   abort(reason: unknown): void {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    for (const listener of this.#listeners) listener();
-    this.#listeners.clear();
+    while (this.#listeners.length > 0) this.#listeners.shift()?.();
   }
 
   throwIfAborted(): void {
@@ -26,11 +25,14 @@ export class Abortable implements CallSignal {
   }
 
   addEventListener(_type: "abort", listener: () => void): void {
-    if (!this.aborted) this.#listeners.add(listener);
+    if (!this.aborted && !this.#listeners.includes(listener)) this.#listeners.push(listener);
   }
 
   removeEventListener(_type: "abort", listener: () => void): void {
-    this.#listeners.delete(listener);
+    const listeners = this.#listeners;
+    const at = listeners.indexOf(listener);
+    if (at === listeners.length - 1) listeners.pop();
+    else if (at >= 0) listeners.splice(at, 1);
   }
 }
 

@@ -15,7 +15,7 @@ const released = (way) => ({ ...way, against: `${way.title}, ${RELEASE}` });
 /** A row aims for a lower ratio, or for `aimNginx` times nginx's CPU. */
 const RACES = [
   {
-    cases: casesOf("small", { concurrencies: [16], durationMs: 100, turns: 4 }),
+    cases: casesOf("small", { concurrencies: [16], durationMs: 80, turns: 10 }),
     warmUpCalls: 20_000,
     others: () => nginx("kserve"),
     rows: [
@@ -40,7 +40,7 @@ const RACES = [
     ],
   },
   {
-    cases: casesOf("strings", { concurrencies: [16], durationMs: 130, turns: 3 }),
+    cases: casesOf("strings", { concurrencies: [16], durationMs: 100, turns: 9 }),
     others: () => plain("v2"),
     rows: [
       {
@@ -52,7 +52,7 @@ const RACES = [
     ],
   },
   {
-    cases: casesOf("image", { concurrencies: [8], durationMs: 150, turns: 3 }),
+    cases: casesOf("image", { concurrencies: [8], durationMs: 120, turns: 7 }),
     others: () => nginx("kserve"),
     rows: [
       {

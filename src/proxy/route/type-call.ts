@@ -87,11 +87,10 @@ function withAllowances({ stated, metadata }: RouteSignature, method: string | u
   if (metadata instanceof Error) return amend(stated, { unlisted: SEQUENCE_TENSORS });
   const own = selectSignature(metadata, method);
   if (!own) return stated;
-  return amend(stated, {
-    inputs: withStringsAllowed(stated.inputs, own.inputs),
-    outputs: withStringsAllowed(stated.outputs, own.outputs),
-    unlisted: own.unlisted,
-  });
+  const inputs = withStringsAllowed(stated.inputs, own.inputs);
+  const outputs = withStringsAllowed(stated.outputs, own.outputs);
+  const isSame = inputs === stated.inputs && outputs === stated.outputs && own.unlisted === stated.unlisted;
+  return isSame ? stated : amend(stated, { inputs, outputs, unlisted: own.unlisted });
 }
 
 /** A spec that repeats the target's own takes strings where that does. */
