@@ -12,6 +12,9 @@ import type { TransferTimer } from "./transfer-timer.js";
 /** A message up to this size is framed in a copy, and is not charged for, so that a refusal can always be sent. */
 const SMALL_BYTES = 4096;
 
+/** Node copies these options and sets `endStream` on the copy, which is slow if the key is new: see support/amend.ts. */
+const WITH_TRAILERS = { waitForTrailers: true, endStream: false };
+
 export class ReplyWriter {
   /** Set once the call has been admitted. */
   memory: MemoryAccount | undefined;
@@ -76,9 +79,7 @@ export class ReplyWriter {
   begin(relayed?: WireHeaders): void {
     const stream = this.#stream;
     if (this.#isEnded || stream.closed || stream.headersSent) return;
-    stream.respond(replyHeaders(withRelayed(this.#metadata, relayed)), {
-      waitForTrailers: true,
-    });
+    stream.respond(replyHeaders(withRelayed(this.#metadata, relayed)), WITH_TRAILERS);
   }
 
   /** A message that comes after the status is dropped. */

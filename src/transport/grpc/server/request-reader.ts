@@ -44,7 +44,7 @@ export class RequestReader implements FrameEvents {
   readonly #takenBytes: number[] = [];
   /** Nothing more will arrive. */
   #isOver = false;
-  #wake: (() => void) | undefined;
+  #onChange: (() => void) | undefined;
 
   constructor(call: Reading, options: ListenOptions) {
     this.#call = call;
@@ -93,7 +93,7 @@ export class RequestReader implements FrameEvents {
     this.#call.ticket.refund(bytes);
     this.#call.ticket.memory?.refund(ITEM_BYTES);
     this.#pace();
-    this.#wake?.();
+    this.#wake();
   }
 
   /** Lets go of the stream and of every message that is not yet taken. */
@@ -120,7 +120,7 @@ export class RequestReader implements FrameEvents {
     if (this.#isLone) return;
     // Each message of a stream has its own time to arrive.
     this.#timer.stop();
-    this.#wake?.();
+    this.#wake();
   }
 
   readonly #onData = (chunk: Buffer): void => {
@@ -141,7 +141,7 @@ export class RequestReader implements FrameEvents {
   #finish(): void {
     this.#isOver = true;
     this.#timer.stop();
-    this.#wake?.();
+    this.#wake();
   }
 
   /** Reads on or pauses. The caller is timed only while it is read, and on a two-way stream only within a message. */
@@ -177,8 +177,14 @@ export class RequestReader implements FrameEvents {
 
   #change(): Promise<void> {
     return new Promise((resolve) => {
-      this.#wake = resolve;
+      this.#onChange = resolve;
     });
+  }
+
+  /** Resolving a promise a second time is harmless, but slow. */
+  #wake(): void {
+    this.#onChange?.();
+    this.#onChange = undefined;
   }
 
   #inflate(bytes: Buffer): Promise<Buffer> {
