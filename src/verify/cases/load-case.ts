@@ -11,6 +11,7 @@ import { readCaseFile, reasonOf } from "./read-file.js";
 import { readExchange, readPeer } from "./read-wire.js";
 import { readParameters, ValueReader } from "./value-reader.js";
 
+const [PLAIN, NEWEST] = Object.values(FORMAT_VERSIONS).map((version) => `${FORMAT_NAME}/${version}`);
 const ERROR_CODES = STATUS_CODES.slice(1) as ErrorCode[];
 const SERVED_BY: readonly ServedBy[] = ["upstream", "fallback", "embedded", "canary"];
 
@@ -53,16 +54,15 @@ async function readCase(name: string, root: Field, reader: ValueReader): Promise
 }
 
 function checkFormat(root: Field): void {
-  const [plain, newest] = Object.values(FORMAT_VERSIONS).map((version) => `${FORMAT_NAME}/${version}`);
   const field = root.peek("format");
-  if (!field) throw root.mistake(`lacks the key "format"; add "format": "${plain}"`);
+  if (!field) throw root.mistake(`lacks the key "format"; add "format": "${PLAIN}"`);
   const format = field.node.kind === "string" ? field.string() : "";
-  if (format === plain || format === newest) return;
+  if (format === PLAIN || format === NEWEST) return;
   const [name, version] = format.split("/");
   throw field.mistake(
     name === FORMAT_NAME && Number(version) > FORMAT_VERSIONS.newest
-      ? `is ${quote(format)}, but this Tensorferry reads only up to "${newest}"; upgrade it`
-      : `must be "${plain}"`,
+      ? `is ${quote(format)}, but this Tensorferry reads only up to "${NEWEST}"; upgrade it`
+      : `must be "${PLAIN}"`,
   );
 }
 

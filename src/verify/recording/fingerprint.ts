@@ -1,6 +1,7 @@
 // What is kept in memory of a recorded call's inputs: enough to find it again, and to tell which is nearest.
 
 import { createHash } from "node:crypto";
+import { bytesOf } from "../../ir/bytes.js";
 import { WIDTH } from "../../ir/dtype.js";
 import { elementsOf } from "../../ir/elements.js";
 import { withoutIndex } from "../../ir/names.js";
@@ -11,6 +12,8 @@ import type { NamedValue } from "../../ir/value.js";
 import { columnsOf } from "../../proxy/binding/split-or-join.js";
 
 const SAMPLE_COUNT = 8;
+/** So few bytes are no longer than their hash, and stand for themselves. */
+const UNHASHED_BYTES = 32;
 
 export interface Fingerprint {
   readonly name: string;
@@ -34,11 +37,17 @@ export function fingerprintsOf(inputs: readonly NamedValue[]): Fingerprint[] {
   const nulls = new Set(inputs.filter(({ value }) => isNull(value)).map(({ name }) => withoutIndex(name)));
   return plainInputs(inputs).map(({ name, value }) => {
     const form = nulls.has(name) ? "null" : `${value.dtype} ${formatShape(value.shape)}`;
-    const hash = createHash("sha256").update(form);
-    for (const bytes of value.dtype === "string" ? value.data : [value.data])
-      hash.update(`${bytes.length}:`).update(bytes);
-    return { name, form, digest: hash.digest("base64"), samples: samplesOf(value) };
+    return { name, form, digest: digestOf(form, value), samples: samplesOf(value) };
   });
+}
+
+function digestOf(form: string, tensor: Tensor): string {
+  if (tensor.dtype !== "string" && tensor.data.length <= UNHASHED_BYTES)
+    return `${form} ${bytesOf(tensor.data).toString("base64")}`;
+  const hash = createHash("sha256").update(form);
+  for (const bytes of tensor.dtype === "string" ? tensor.data : [tensor.data])
+    hash.update(`${bytes.length}:`).update(bytes);
+  return hash.digest("base64");
 }
 
 /** The names of a call's files. Not every protocol has them. */
@@ -63,7 +72,10 @@ function samplesOf(tensor: Tensor): number[] {
   if (dtype === "string") return [];
   const count = elementCount(tensor.shape);
   const length = Math.min(count, SAMPLE_COUNT);
-  return Array.from({ length }, (_, step) =>
-    Number(elementsOf({ dtype, data: elementBytes(tensor, Math.floor((step * count) / length)) })[0]),
-  );
+  const samples: number[] = [];
+  for (let step = 0; step < length; step++)
+    samples.push(
+      Number(elementsOf({ dtype, data: elementBytes(tensor, Math.floor((step * count) / length)) })[0]),
+    );
+  return samples;
 }

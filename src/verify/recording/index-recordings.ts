@@ -9,7 +9,7 @@ import { pacer } from "../../ir/slices/in-slices.js";
 import type { NamedValue } from "../../ir/value.js";
 import { bindInputs } from "../../proxy/binding/bind-inputs.js";
 import type { Log } from "../../support/log.js";
-import { readCases, type StoredCase } from "../cases/read-cases.js";
+import { listCandidates, type StoredCase } from "../cases/read-cases.js";
 import { gapFinder, stepOf } from "../cases/sequence-gaps.js";
 import { deriveSignature, specOf, withDefaultOutputs } from "./derive-signature.js";
 import { type Fingerprint, fileNamesOf, fingerprintsOf, keyOf } from "./fingerprint.js";
@@ -52,17 +52,26 @@ export async function indexRecordings(
   limits: Limits,
   log: Log,
 ): Promise<Map<string, RecordedModel>> {
-  const { cases, skipped, gaps } = await readCases(dir, limits);
-  for (const reason of skipped) log.warn({ dir, reason }, "a file among the recordings is skipped");
-  if (cases.length === 0) throw new Error(`${dir} holds no recordings; "serve --record" makes them`);
+  const { cases, skipped, gaps } = await listCandidates(dir, limits);
+  const warnOf = (reason: string): void =>
+    log.warn({ dir, reason }, "a file among the recordings is skipped");
+  for (const reason of skipped) warnOf(reason);
 
+  let caseCount = 0;
   const grouped = new Map<string, Map<string, Recording[]>>();
   const isAfterGap = gapFinder(gaps);
   const lastSteps = new Map<string, string>();
   const pace = pacer();
   for (const stored of cases) {
     await pace();
-    const loaded = await stored.load();
+    const loaded = await stored
+      .load()
+      .catch((error: unknown) => stored.whySkipped() ?? Promise.reject(error));
+    if (typeof loaded === "string") {
+      warnOf(loaded);
+      continue;
+    }
+    caseCount++;
     const { request, expected } = loaded;
     const { sequence } = request;
     const step = stepOf(request, sequence && { id: String(sequence.id) });
@@ -91,6 +100,8 @@ export async function indexRecordings(
     });
     if (step) lastSteps.set(step.key, stored.name);
   }
+
+  if (caseCount === 0) throw new Error(`${dir} holds no recordings; "serve --record" makes them`);
 
   const models = new Map<string, RecordedModel>();
   for (const [model, methods] of grouped) {

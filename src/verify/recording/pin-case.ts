@@ -16,7 +16,8 @@ export function pinCase(stored: StoredCase, loaded: Case): StoredCase {
   const lost = (what: string, cause?: unknown): FerryError =>
     new FerryError("DATA_LOSS", `recording ${quote(stored.name)} ${what}`, { fault: "upstream", cause });
   return {
-    ...stored,
+    name: stored.name,
+    file: stored.file,
     async load(): Promise<Case> {
       const now = await stored.load().catch((cause) => Promise.reject(lost("can no longer be read", cause)));
       if (digestOf(now) !== digest)
@@ -38,6 +39,6 @@ function textOf(data: unknown): string {
     return textOf(data.length > SHORT_BYTES ? hash("sha256", data, "hex") : bytesOf(data).toString("base64"));
   let text = "";
   if (Symbol.iterator in data) for (const item of data as Iterable<unknown>) text += textOf(item);
-  else for (const [key, member] of Object.entries(data)) text += key + textOf(member);
+  else for (const key in data) text += key + textOf(data[key as keyof typeof data]);
   return `[${text}]`;
 }
