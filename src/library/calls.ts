@@ -16,8 +16,10 @@ export interface Calls {
   drain(graceMs: number): Promise<void>;
 }
 
+function ignore(): void {}
+
 export function trackCalls(): Calls {
-  const running = new Map<Abortable, Promise<unknown>>();
+  const running = new Map<Abortable, Promise<void>>();
   const closedError = (): FerryError =>
     new FerryError("UNAVAILABLE", "close() has been called", { fault: "sidecar" });
   let closed = false;
@@ -42,7 +44,8 @@ export function trackCalls(): Calls {
     try {
       const call =
         timeoutMs === undefined ? work(context) : within(Math.ceil(timeoutMs), context, SYSTEM_CLOCK, work);
-      running.set(own, call);
+      // V8 keeps what a Map has held until a full collection, so it must not lead to the reply.
+      running.set(own, call.then(ignore, ignore));
       return await call;
     } catch (error) {
       throw toFerryError(error);
@@ -57,7 +60,7 @@ export function trackCalls(): Calls {
     const cancelTimer = SYSTEM_CLOCK.after(graceMs, () => {
       for (const own of running.keys()) own.abort(closedError());
     });
-    await Promise.allSettled(running.values());
+    await Promise.all(running.values());
     cancelTimer();
   }
 

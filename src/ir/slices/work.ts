@@ -7,7 +7,8 @@
 
 /**
  * Yields wherever it could pause, which should be about every 0.1 ms, and never for a small input. It must make all that
- * it fills and give that as its result, since it is skipped when its step runs again.
+ * it fills and give that as its result, since it is skipped when its step runs again. Declare its function outside any
+ * that runs for each call: V8 keeps a generator function, with all that it closes over, until a full collection.
  */
 export type Work<T> = Generator<void, T, void>;
 
