@@ -1,6 +1,8 @@
 import { expect, it } from "vitest";
+import { backgroundContext } from "../../src/ir/deadline.js";
 import { FerryError } from "../../src/ir/error.js";
-import { loadHooks } from "../../src/proxy/binding/hooks.js";
+import { loadHooks, throughHooks } from "../../src/proxy/binding/hooks.js";
+import { SYSTEM_CLOCK } from "../../src/support/clock.js";
 import { BODY, INFER, kserveHttp, send } from "../relay/support.js";
 import { scratchFile, sidecarFor } from "../support/sidecar.js";
 import { fakeEndpoint, pausedClock, routeOver } from "./harness.js";
@@ -66,4 +68,20 @@ it("a hook file that never finishes loading, or throws a bare value, is refused 
   await expect(loadHooks({ path: scratchFile("h.mjs", 'throw "no";'), changedMs: 1 }, clock)).rejects.toThrow(
     /h\.mjs: no$/,
   );
+});
+
+it("hooks see each string as a Buffer, whichever kind of view a decoder made", async () => {
+  const data = ["ab", "cd"].map((text) => new TextEncoder().encode(text));
+  const values = [{ name: "x", value: { kind: "tensor", dtype: "string", shape: [2], data } }];
+  const seen = [];
+  const see = ([{ value }]) => seen.push(value.data.map(String));
+  const hooks = {
+    before: (request) => see(request.inputs) && request,
+    after: (response, _tools, request) => see(response.outputs) && see(request.inputs) && response,
+  };
+  const time = { timeoutMs: 5000, clock: SYSTEM_CLOCK };
+  await throughHooks(hooks, { model: "m", inputs: values }, backgroundContext(), time, async () => ({
+    outputs: values,
+  }));
+  expect(seen).toEqual(Array(3).fill(["ab", "cd"]));
 });

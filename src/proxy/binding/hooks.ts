@@ -2,6 +2,7 @@
 import { pathToFileURL } from "node:url";
 import { type Context, createContext, Script } from "node:vm";
 import type { CallContext } from "../../ir/backend.js";
+import { bytesOf } from "../../ir/bytes.js";
 import type { InferRequest, InferResponse } from "../../ir/call.js";
 import { within } from "../../ir/deadline.js";
 import { DTYPES } from "../../ir/dtype.js";
@@ -66,10 +67,26 @@ export async function throughHooks(
 ): Promise<InferResponse> {
   // `after` may build the outputs asked for from any of the target's.
   const open = after ? { ...request, outputs: undefined, signature: undefined } : request;
+  const shown = { ...open, inputs: open.inputs.map(withBuffers) };
   const response = await send(
-    before ? await guarded("before", "inputs", () => before(open, TOOLS), context, time) : open,
+    before ? await guarded("before", "inputs", () => before(shown, TOOLS), context, time) : open,
   );
-  return after ? guarded("after", "outputs", () => after(response, TOOLS, request), context, time) : response;
+  if (!after) return response;
+  const reply = { ...response, outputs: response.outputs.map(withBuffers) };
+  return guarded(
+    "after",
+    "outputs",
+    () => after(reply, TOOLS, { ...request, inputs: shown.inputs }),
+    context,
+    time,
+  );
+}
+
+/** A hook may call `toString` on a string, which gives its text only if it is a Buffer. Decoders make plainer views. */
+function withBuffers(named: NamedValue): NamedValue {
+  const { value } = named;
+  if (value.kind !== "tensor" || value.dtype !== "string") return named;
+  return { ...named, value: { ...value, data: value.data.map(bytesOf) } };
 }
 
 /** A side that a hook may change is unknown until the route declares it. */
