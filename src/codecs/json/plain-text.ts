@@ -1,9 +1,6 @@
 // Most strings are ASCII that JSON holds as it is. This finds where such text ends.
 import { BACKSLASH, QUOTE, SPACE } from "./ascii.js";
 
-const ONES = 0x01010101;
-const HIGH_BITS = 0x80808080 | 0;
-
 export function viewOf({ buffer, byteOffset, length }: Uint8Array): DataView {
   return new DataView(buffer, byteOffset, length);
 }
@@ -18,11 +15,12 @@ export function plainEnd(view: DataView, start: number, end: number): number {
   let at = start;
   for (; at + 4 <= end; at += 4) {
     const word = view.getInt32(at, true);
-    // A subtraction sets the high bit of a byte that it takes below zero, and no bit before the first such byte.
-    const isLow = word - SPACE * ONES;
-    const isQuote = (word ^ (QUOTE * ONES)) - ONES;
-    const isBackslash = (word ^ (BACKSLASH * ONES)) - ONES;
-    const found = (word | isLow | isQuote | isBackslash) & HIGH_BITS;
+    // A subtraction sets the high bit of a byte that it takes below zero, and no bit before the first such byte. Each
+    // mask is one byte four times. They are literals because V8 loads a module's constants anew in each round.
+    const isLow = word - 0x20202020;
+    const isQuote = (word ^ 0x22222222) - 0x01010101;
+    const isBackslash = (word ^ 0x5c5c5c5c) - 0x01010101;
+    const found = (word | isLow | isQuote | isBackslash) & 0x80808080;
     if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
   }
   while (at < end && isPlain(view.getUint8(at))) at++;
