@@ -18,7 +18,7 @@ import { WORKLOADS } from "./workloads.mjs";
 
 /** Those that are `staged` share their processes, and come first, from the smallest calls to the largest. */
 const PARTS = {
-  targets: { run: targets, rounds: 7 },
+  targets: { run: targets, rounds: 9 },
   pairs: { run: pairs, rounds: 5, staged: true },
   "grpc-workloads": { run: grpcWorkloads, rounds: 5, staged: true },
   "json-workloads": { run: jsonWorkloads, rounds: 5, staged: true },
