@@ -2,6 +2,7 @@
 import { constants } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { bind } from "./parts/bind.mjs";
+import { casesIfNoneChosen } from "./parts/cases.mjs";
 import { codec } from "./parts/codec.mjs";
 import { grpcWorkloads, large, pairs } from "./parts/grpc.mjs";
 import { json, jsonWorkloads } from "./parts/json.mjs";
@@ -48,7 +49,12 @@ function count(text) {
   throw new InvalidArgumentError("Give a whole number from 1 to 99.");
 }
 
-const options = new Command("npm run bench --")
+/** The others belong to the `memory` part and to the scale benchmark, which have no choice of workloads. */
+const CHOICES = Object.fromEntries(
+  Object.entries(WORKLOADS).filter(([, { title, replyShape }]) => title && !replyShape),
+);
+
+const program = new Command("npm run bench --")
   .addOption(new Option("--quick", "only the main targets").implies({ only: ["targets"] }))
   .option("--only <names>", `the parts to run: ${Object.keys(PARTS).join(", ")}`, namesIn(PARTS, ","))
   .option(
@@ -59,8 +65,8 @@ const options = new Command("npm run bench --")
   .addOption(new Option("--all-pairs", "all 25 gRPC pairs").conflicts("pair"))
   .option(
     "--workload <names>",
-    `only these of a part's workloads: ${Object.keys(WORKLOADS).join(", ")}`,
-    namesIn(WORKLOADS, ","),
+    `only these of a part's workloads: ${Object.keys(CHOICES).join(", ")}`,
+    namesIn(CHOICES, ","),
   )
   .option("--concurrency <n>", "only this one of a part's concurrencies", count)
   .option("--rounds <n>", "the rounds of every part", count)
@@ -71,8 +77,8 @@ const options = new Command("npm run bench --")
       "save the results in figures.json, and rewrite docs/reference/performance.md",
     ).conflicts(["pair", "workload", "concurrency", "profile"]),
   )
-  .parse()
-  .opts();
+  .parse();
+const options = program.opts();
 
 let isInterrupted = false;
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -110,6 +116,9 @@ async function runParts() {
   } finally {
     await stopAll();
   }
+  const cases = casesIfNoneChosen();
+  if (cases.length > 0)
+    program.error(`error: no case has that workload and concurrency. The cases are: ${cases.join(", ")}`);
   console.log(`## Targets\n\n${summaryOfParts(parts, { showsWhere: true })}`);
 }
 

@@ -9,6 +9,7 @@ import { recordings } from "./recordings.mjs";
 import { reload } from "./reload.mjs";
 import { report } from "./report.mjs";
 import { besideNumbers, besideStrings } from "./stall.mjs";
+import { mebibytes } from "./support.mjs";
 
 const PAGE = new URL("../../docs/reference/performance.md", import.meta.url);
 const BLOCK = /(<!-- bench:scale -->\n).*?(<!-- \/bench -->)/s;
@@ -24,10 +25,12 @@ const program = new Command("npm run bench:scale --")
   .option("--write", "rewrite the table in docs/reference/performance.md")
   .parse();
 const names = program.args.length > 0 ? program.args : Object.keys(ROWS);
-if (names.some((name) => !Object.hasOwn(ROWS, name))) program.help({ error: true });
+const unknown = names.find((name) => !Object.hasOwn(ROWS, name));
+if (unknown)
+  program.error(`error: no row is named "${unknown}". The rows are: ${Object.keys(ROWS).join(", ")}`);
 if (program.opts().write && program.args.length > 0) program.error("--write needs every row");
 
-const costOf = ({ cpuMs, peakMb }) => `${number(cpuMs / 1000)} s, ${number(peakMb)} MB`;
+const costOf = ({ cpuMs, peakMb }) => `${number(cpuMs / 1000)} s, ${number(mebibytes(peakMb))} MiB`;
 
 async function lineOf({ title, size, measure, target }) {
   const results = [];
@@ -43,7 +46,8 @@ for (const name of names) {
   console.error(lines.at(-1).join(" | "));
 }
 const head = ["Usual size", "CPU, memory", "At ten times", "Target there", "Result"];
-const text = `${table(head, lines)}\n\nFrom \`npm run bench:scale\` on ${MACHINE}.\n`;
+const command = ["npm run bench:scale", ...(program.args.length > 0 ? ["--", ...names] : [])].join(" ");
+const text = `${table(head, lines)}\n\nFrom \`${command}\` on ${MACHINE}.\n`;
 console.log(text);
 if (program.opts().write)
   writeFileSync(

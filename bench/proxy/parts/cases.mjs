@@ -20,13 +20,22 @@ export function casesOf(
   }));
 }
 
+const offered = new Set();
+let chosenCount = 0;
+
 /** The cases that the flags leave. */
 function chosen(cases, options) {
-  return cases.filter(
+  const left = cases.filter(
     ({ workload, concurrency }) =>
       (options.workload?.includes(workload) ?? true) && (options.concurrency ?? concurrency) === concurrency,
   );
+  for (const { workload, concurrency } of cases) offered.add(`${workload} at ${concurrency}`);
+  chosenCount += left.length;
+  return left;
 }
+
+/** Every case of the parts that have run, if the flags left none of them. */
+export const casesIfNoneChosen = () => (chosenCount === 0 ? [...offered] : []);
 
 /** Each result that is measured `against` a title gets that `baseline`. */
 export const withBaselines = (results) =>
