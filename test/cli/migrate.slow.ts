@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { runCli, serveCli } from "../support/cli.js";
 import { scratchFolder } from "../support/sidecar.js";
 import { sumServer, sumStep } from "../support/sum-server.js";
@@ -20,7 +20,11 @@ it("finishes a move within 3,000 calls by default, though it is killed in the sh
     return move;
   }
 
-  await (await runUntil(/Shadowing NEW: [1-9]/)).stop("SIGKILL");
+  // Counts are shown only every few seconds, in which a steady caller could finish the whole shadow.
+  const first = await runUntil(/Shadowing NEW/);
+  for (const last = calls + 20; calls < last; calls++) await sumStep(first, [calls]);
+  await vi.waitFor(() => expect(first.output.stdout).toMatch(/Shadowing NEW: [1-9]/), 20_000);
+  await first.stop("SIGKILL");
   const second = await (await runUntil(/sum at 50%/)).stop("SIGKILL");
   expect(/Shadowing NEW: (\d+)|Rolling out/.exec(second.stdout)[1]).not.toBe("0");
   const third = await (await runUntil(/Serving from NEW/)).stop();
