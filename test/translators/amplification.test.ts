@@ -6,6 +6,8 @@ import { writeJson } from "../../src/codecs/json/payload.js";
 import { Schema } from "../../src/codecs/protobuf/schema.js";
 import { ItemCount } from "../../src/ir/item-count.js";
 import { DEFAULT_LIMITS } from "../../src/ir/limits.js";
+import { MemoryBudget } from "../../src/ir/memory/budget.js";
+import { charged, ITEM_BYTES } from "../../src/ir/memory/charge.js";
 import { decodeRaw } from "../../src/translators/kserve/tensor.js";
 import { splitRows } from "../../src/translators/mindspore/split-rows.js";
 import { inputsFrom } from "../../src/translators/tfserving/examples.js";
@@ -72,6 +74,18 @@ it("counts the strings of all the tensors in a message together", () => {
   expect(() => decodeRaw({ name: "a", dtype: "string", shape: [2] }, Buffer.alloc(8), strings)).toThrow(
     TOO_MANY,
   );
+});
+
+it.each([
+  [1000, 0],
+  [1, 999],
+  [0, 1000],
+])("of 1,000 strings with %i sent, charges again only for the %i that are filled in", (sent, filled) => {
+  const budget = new MemoryBudget({ capacityBytes: 2 ** 30, maxMemoryBytes: 2 ** 30 });
+  const string_val = Array.from({ length: sent }, () => Buffer.from("a"));
+  const tensor = { dtype: 7, tensor_shape: { dim: [{ size: 1000 }] }, string_val };
+  charged({ memory: budget.open() }, () => decodeTensors([{ name: "a", tensor }], DEFAULT_LIMITS));
+  expect(budget.heldBytes).toBe(filled * ITEM_BYTES);
 });
 
 it("refuses a context of empty features that every example would repeat", () => {
