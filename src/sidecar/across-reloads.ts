@@ -3,8 +3,7 @@
 import type { CallContext } from "../ir/backend.js";
 import type { StreamExchange } from "../ir/relay/exchange.js";
 import type { WireReply } from "../ir/relay/wire.js";
-import type { CallSignal } from "../support/call-signal.js";
-import { unlessAborted } from "../support/call-signal.js";
+import { type CallSignal, unlessAborted } from "../support/call-signal.js";
 
 /** Gives the exchange as one table sees it: its messages end when that table is `replaced`. */
 type Until = (replaced: CallSignal) => StreamExchange;

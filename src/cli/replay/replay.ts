@@ -9,6 +9,7 @@ import type { ModelRef } from "../../ir/call.js";
 import { sequenceFinder } from "../../proxy/route/sequence.js";
 import { type Sidecar, startSidecar } from "../../sidecar/sidecar.js";
 import { shellWord } from "../../support/shell-word.js";
+import { withoutQuery } from "../../transport/http/match.js";
 import { readCases } from "../../verify/cases/read-cases.js";
 import { type CompareSettings, mergeCompareSettings } from "../../verify/compare/settings.js";
 import { namesUpTo, type PlannedCase, planReplay } from "../../verify/replay/plan-replay.js";
@@ -135,7 +136,7 @@ async function replayFolder(dir: string, flags: ReplayFlags): Promise<Run> {
 /** A config lends its upstream's mappings to a target that it does not name. They would be wrong for the old server. */
 function oldConfig(url: string, options: TargetOptions): Config {
   const texts = options.config === undefined ? [] : textsIn(readConfigFile(options.config).settings);
-  const isNamed = texts.some((text) => text.split("?")[0] === url.split("?")[0]);
+  const isNamed = texts.some((text) => withoutQuery(text) === withoutQuery(url));
   return targetConfig(url, isNamed ? options : { ...options, config: undefined });
 }
 

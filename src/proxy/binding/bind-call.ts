@@ -1,8 +1,7 @@
 // Binds a call to one target, from the values that the caller sent, and maps it by that target's rules.
 
 import { encodedImages, mayHoldImages } from "../../codecs/image/encoded.js";
-import type { Feature } from "../../ir/backend.js";
-import { type CallContext, contextWith } from "../../ir/backend.js";
+import { type CallContext, contextWith, type Feature } from "../../ir/backend.js";
 import type { InferRequest, InferResponse, ModelRef, ServedBy } from "../../ir/call.js";
 import { type FerryError, invalid, quote, toFerryError } from "../../ir/error.js";
 import {
@@ -28,12 +27,9 @@ import { errorOfUnmetMethod, withMethodMet } from "./bind-method.js";
 import { asksForLoneOutput, bindOutputs, reachesIntoGraph } from "./bind-outputs.js";
 import { carriedRequest, replyAsAsked, withoutRepeatedOutputs } from "./carry.js";
 import { inBatches } from "./cut-batch.js";
-import type { HookTime } from "./hooks.js";
-import { type Hooks, throughHooks } from "./hooks.js";
-import type { RefMapping } from "./map-ref.js";
-import { mapRef, withoutDroppedParameters } from "./map-ref.js";
-import type { MappingOptions } from "./map-tensors.js";
-import { callerView, mapReply, mapRequest } from "./map-tensors.js";
+import { type Hooks, type HookTime, throughHooks } from "./hooks.js";
+import { mapRef, type RefMapping, withoutDroppedParameters } from "./map-ref.js";
+import { callerView, type MappingOptions, mapReply, mapRequest } from "./map-tensors.js";
 import { carriedRef, refuseUncarried } from "./refuse-uncarried.js";
 
 export interface BindingOptions extends RefMapping, MappingOptions, HookTime {

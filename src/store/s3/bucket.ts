@@ -1,7 +1,6 @@
 import { S3 } from "@aws-sdk/client-s3";
 import type { FerryError } from "../../ir/error.js";
-import type { CallSignal } from "../../support/call-signal.js";
-import { unlessAborted } from "../../support/call-signal.js";
+import { type CallSignal, unlessAborted } from "../../support/call-signal.js";
 import type { Credentials } from "./credentials.js";
 import { credentialsError, type S3Failure, s3Error } from "./error.js";
 

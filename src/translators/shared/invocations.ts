@@ -13,6 +13,7 @@ import { invalid, quote, quoteAll } from "../../ir/error.js";
 import { chargedBriefly } from "../../ir/memory/charge.js";
 import { inAnyCase } from "../../ir/names.js";
 import type { TensorSpec } from "../../ir/signature.js";
+import { queryOf } from "../../transport/http/match.js";
 import type { RuleRequest, Services } from "../translator.js";
 import { MLFLOW_KEYS, PARQUET } from "./mlflow-body.js";
 import { isModelPath } from "./models.js";
@@ -68,7 +69,7 @@ export async function relayedModel(
   context: CallContext,
 ): Promise<ModelRef | undefined> {
   if (await isModelPath(services, "/invocations", context)) return undefined;
-  const ref = await invokedModel(services, /\?(.*)/s.exec(path)?.[1], context);
+  const ref = await invokedModel(services, queryOf(path), context);
   return isSetOtherwise(services, ref, dialect) ? undefined : ref;
 }
 

@@ -1,5 +1,6 @@
 // Relays calls to a BentoML service over HTTP. Only the paths that the service declares count as inference, so a path
 // is looked up in the service's own documents.
+
 import { unescape as percentDecoded } from "node:querystring";
 import type { CallContext, Relay } from "../../../ir/backend.js";
 import { backgroundContext, LOOKUP_TIMEOUT_MS, within } from "../../../ir/deadline.js";
@@ -11,6 +12,7 @@ import { amend } from "../../../support/amend.js";
 import { SYSTEM_CLOCK } from "../../../support/clock.js";
 import { plainReply } from "../../../transport/http/body.js";
 import type { HttpClient } from "../../../transport/http/client.js";
+import { withoutQuery } from "../../../transport/http/match.js";
 import type { RelayRule } from "../../translator.js";
 import { isBarePayload } from "./messages.js";
 import type { HttpApiInfo } from "./metadata.js";
@@ -84,7 +86,7 @@ export function restRelay(client: HttpClient, service: Service, limits: Limits):
 
   function find(request: WireRequest): RelayedCall | undefined {
     const { apis = [], document } = service.known() ?? {};
-    const path = percentDecoded(request.path.split("?", 1)[0] as string);
+    const path = percentDecoded(withoutQuery(request.path));
     const api = request.method === "POST" && apis.find((each) => each.path === path);
     return api ? apiCall(api, document === "/schema.json", request, limits) : taskCall(apis, path, request);
   }
